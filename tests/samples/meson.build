@@ -1,0 +1,10 @@
+# NAME_test.py drives the sample NAME as a user would, and gets the program's path as its argument.
+python = find_program('python3', required: tests)
+fs = import('fs')
+
+foreach name, program : sample_programs
+  script = name + '_test.py'
+  if python.found() and fs.exists(script)
+    test(name, python, args: [files(script), program], suite: 'samples', timeout: 300)
+  endif
+endforeach
