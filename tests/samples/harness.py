@@ -1,0 +1,53 @@
+"""What the samples' tests share. Each is run as `NAME_test.py PROGRAM [unittest arguments]`."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+import unittest
+from collections.abc import Callable, Iterator
+from typing import Any
+
+# Turns a hang into a failure. No test measures time with it.
+TIMEOUT = 60.0
+
+
+def program() -> str:
+    """The absolute path of the sample under test."""
+    return os.path.abspath(sys.argv[1])
+
+
+def run(*args: str | bytes, **options: Any) -> "subprocess.CompletedProcess[bytes]":
+    """Runs the sample to its end. Takes subprocess.run's options, and captures by default."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.run([program(), *args], timeout=TIMEOUT, check=False, **options)
+
+
+@contextlib.contextmanager
+def start(*args: str | bytes, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """Starts the sample, and kills it if it outlives the block. Takes Popen's options."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([program(), *args], **{**pipes, **options}) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    """Polls a state that another process is about to reach."""
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting until {what}")
+        time.sleep(0.005)
+
+
+def main() -> None:
+    """Runs the calling script's tests."""
+    if len(sys.argv) < 2:
+        sys.exit(f"usage: {sys.argv[0]} PROGRAM [unittest arguments]")
+    unittest.main(argv=[sys.argv[0], *sys.argv[2:]])
