@@ -30,7 +30,8 @@ def run(*args: str | bytes, **options: Any) -> "subprocess.CompletedProcess[byte
 def start(*args: str | bytes, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
     """Starts the sample, and kills it if it outlives the block. Takes Popen's options."""
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([program(), *args], **{**pipes, **options}) as process:
+    options = {**pipes, **options}
+    with subprocess.Popen([program(), *args], **options) as process:
         try:
             yield process
         finally:
