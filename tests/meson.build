@@ -1,4 +1,17 @@
-doctest_dep = declare_dependency()
+# A package, then a bare header (Meson finds Debian's package only through cmake), then the wrap.
+doctest_dep = dependency('doctest', required: false, allow_fallback: false, include_type: 'system')
+if not doctest_dep.found()
+  if cpp.has_header('doctest/doctest.h')
+    doctest_dep = declare_dependency()
+  else
+    doctest_dep = dependency('doctest', required: tests, allow_fallback: true)
+  endif
+endif
+if not doctest_dep.found()
+  subdir_done()
+endif
+
+python = find_program('python3')
 
 subdir('support')
 subdir('api')

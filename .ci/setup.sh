@@ -1,0 +1,113 @@
+# shellcheck shell=bash
+# What ./dev does before a command can start: install packages, configure and build.
+# All of it writes to stderr and leaves stdin alone, so that both belong to the command.
+
+root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
+builds=$(realpath -m "${JOBPOOL_BUILDS:-$root/build-dev}")
+apt_updated=false
+
+say() { echo "dev: $*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+has_apt() { has apt-get && has dpkg-query; }
+
+as_root() {
+  if [[ $(id -u) == 0 ]]; then "$@"; else sudo "$@"; fi
+}
+
+apt_get() {
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120 "$@" \
+    </dev/null >&2
+}
+
+# One unreachable source fails the update, though the others may have all that we need.
+update_apt_once() {
+  $apt_updated || apt_get update || say "could not update every package list; going on"
+  apt_updated=true
+}
+
+# need PACKAGE...: installs the Debian packages that are missing, or without apt names them all.
+need() {
+  if ! has_apt; then
+    say "this needs your system's equivalents of these Debian packages: $*"
+    return
+  fi
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Abbrev}' "$package" 2>/dev/null) == *[ih]i* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  local advice="as root, run: apt-get install --no-install-recommends ${missing[*]}"
+  [[ $(id -u) == 0 ]] || has sudo || die "packages are missing and there is no sudo; $advice"
+  say "installing ${missing[*]}"
+  update_apt_once
+  apt_get install -y --no-install-recommends "${missing[@]}" || die "could not install; $advice"
+}
+
+# Debian's redis-server and prometheus packages start a daemon and enable it at boot. The tests
+# want only a program from each, so the next two functions put it in a private folder instead.
+tools=$builds/tools/usr/bin
+PATH=$PATH:$tools
+
+need_redis_server() {
+  has redis-server && return
+  has_apt || die "this needs redis-server"
+  need redis-tools
+  mkdir -p "$tools"
+  # The same link as in the redis-server package: the program acts on the name it is called by.
+  ln -sf /usr/bin/redis-check-rdb "$tools/redis-server"
+}
+
+need_promtool() {
+  has promtool && return
+  has_apt || die "this needs promtool, from Prometheus"
+  apt-get download --print-uris prometheus &>/dev/null || update_apt_once
+  if [[ $(apt-cache depends prometheus) == *promtool* ]]; then
+    need promtool # After Debian 12 it has a package of its own.
+    return
+  fi
+  say "unpacking promtool into $tools"
+  mkdir -p "$tools"
+  (
+    cd "$builds/tools" || exit
+    apt-get -q download prometheus || { update_apt_once && apt-get -q download prometheus; }
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
+    rm prometheus_*.deb
+  ) </dev/null >&2
+}
+
+# locked NAME COMMAND...: two ./dev commands in one pipeline may share the build folder NAME.
+locked() {
+  mkdir -p "$builds/$1"
+  (
+    flock 9
+    "${@:2}" 9>&-
+  ) 9>"$builds/$1/dev.lock" </dev/null >&2
+}
+
+# Meson ignores new options on a configured folder, and remembers that a header was missing.
+# Without coredata.dat it starts afresh, and unlike after --wipe the object files stay.
+configure_if_stale() {
+  local folder=$1 stamp
+  shift
+  stamp="$root ${CXX:-} $*
+$(stat -c %y /var/lib/dpkg/status /usr/include /usr/local/include "$tools" 2>/dev/null || true)"
+  [[ -f $folder/dev.stamp && $(<"$folder/dev.stamp") == "$stamp" ]] && return
+  rm -f "$folder"/{dev.stamp,meson-private/{coredata.dat,cmd_line.txt}}
+  meson setup "$folder" "$root" "$@"
+  echo "$stamp" >"$folder/dev.stamp"
+}
+
+# configure NAME MESON_OPTION...
+configure() { locked "$1" configure_if_stale "$builds/$1" "${@:2}"; }
+
+# build NAME [TARGET...]
+build() { locked "$1" ninja -C "$builds/$1" "${@:2}"; }

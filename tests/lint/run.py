@@ -1,0 +1,129 @@
+"""Runs the static checks of ./dev lint: all of them, or those named."""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import seam
+
+ROOT = Path(__file__).resolve().parents[2]
+SCRIPTS = ["dev", ".ci/run", ".ci/setup.sh"]
+
+
+def sources(*suffixes: str) -> list[Path]:
+    return sorted(
+        path
+        for folder in ("include", "src", "samples", "tests", "docs")
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in suffixes
+    )
+
+
+def passes(*command: str | Path) -> bool:
+    """Runs a tool, and shows its output in one piece if it fails."""
+    done = subprocess.run(
+        command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+    )
+    if done.returncode != 0:
+        print(done.stdout, end="", flush=True)
+    return done.returncode == 0
+
+
+def check_format(build: Path) -> bool:
+    return passes("clang-format", "--dry-run", "--Werror", *sources(".cpp", ".hpp"))
+
+
+def check_seam(build: Path) -> bool:
+    messages = list(seam.check(ROOT))
+    for message in messages:
+        print(message)
+    return passes(sys.executable, "tests/lint/seam_test.py") and not messages
+
+
+def check_shell(build: Path) -> bool:
+    return passes("shellcheck", "--external-sources", *SCRIPTS)
+
+
+def check_python(build: Path) -> bool:
+    # A folder at a time, as the scripts run: two folders may each have a run.py.
+    scripts = sources(".py")
+    results = [
+        passes(
+            "mypy",
+            "--strict",
+            f"--cache-dir={build / 'mypy'}",
+            *(script for script in scripts if script.parent == folder),
+        )
+        for folder in sorted({script.parent for script in scripts})
+    ]
+    return all(results)
+
+
+def compile_flags(build: Path) -> dict[Path, list[str]]:
+    """Each source's flags. Of a file that is built twice, the first build is the library's."""
+    flags: dict[Path, list[str]] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        first_flag = next(i for i, word in enumerate(words) if word.startswith("-"))
+        flags.setdefault((build / entry["file"]).resolve(), words[first_flag : words.index("-MD")])
+    return flags
+
+
+def check_tidy(build: Path) -> bool:
+    """clang-tidy, and in the same pass clang's own warnings, -Wthread-safety among them."""
+    flags = compile_flags(build)
+    # Programs that tests compile by themselves are in no Meson target.
+    default_flags = flags[ROOT / "src/pool.cpp"] + [f"-I{ROOT / 'tests'}"]
+
+    def tidy(source: Path) -> bool:
+        if source not in flags and source.is_relative_to(ROOT / "tests/bench"):
+            print(f"left out, as its peer is not installed: {source.relative_to(ROOT)}")
+            return True
+        return passes(
+            *("clang-tidy", "--quiet", "--checks=clang-diagnostic-*", source, "--"),
+            *(f"-working-directory={build}", "-Wthread-safety", *flags.get(source, default_flags)),
+        )
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as executor:
+        return all(list(executor.map(tidy, sources(".cpp"))))
+
+
+CHECKS: dict[str, Callable[[Path], bool]] = {
+    "format": check_format,
+    "seam": check_seam,
+    "shell": check_shell,
+    "python": check_python,
+    "tidy": check_tidy,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev lint", usage="%(prog)s [CHECK...]")
+    parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("checks", nargs="*", metavar="CHECK", help=", ".join(CHECKS))
+    arguments = parser.parse_args()
+    names = arguments.checks or list(CHECKS)
+    for name in names:
+        if name not in CHECKS:
+            parser.error(f"there is no check '{name}'; choose from {', '.join(CHECKS)}")
+
+    failed = 0
+    for name in names:
+        started = time.monotonic()
+        ok = CHECKS[name](arguments.build.resolve())
+        failed += not ok
+        print(f"{name:8}{'OK' if ok else 'FAIL':6}{time.monotonic() - started:6.1f}s", flush=True)
+    # In the form of Meson's test summary, which .ci/run adds up.
+    print(f"\nOk: {len(names) - failed}\nFail: {failed}")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
