@@ -1,0 +1,53 @@
+// When to give up waiting.
+#pragma once
+
+#include <jobpool/version.hpp>
+
+#include <chrono>
+
+namespace jobpool {
+
+// Converts from any duration, which is counted afresh from each call that gets it, or from a
+// steady_clock time point. It saturates: hours::max() is never, and a negative duration is now.
+class Deadline {
+ public:
+  // Never.
+  constexpr Deadline() = default;
+
+  template <class Rep, class Period>
+  constexpr Deadline(std::chrono::duration<Rep, Period> timeout)  // NOLINT(*-explicit-*)
+      : offset_(Saturate(timeout)), from_now_(true) {}
+
+  template <class Duration>
+  constexpr Deadline(  // NOLINT(*-explicit-*)
+      std::chrono::time_point<std::chrono::steady_clock, Duration> time)
+      : offset_(Saturate(time.time_since_epoch())) {}
+
+  constexpr bool IsNever() const { return offset_ == Nanoseconds::max(); }
+
+  // The time that this stands for in a call made at `now`; time_point::max() for never.
+  constexpr std::chrono::steady_clock::time_point From(
+      std::chrono::steady_clock::time_point now) const {
+    const Nanoseconds start = from_now_ ? now.time_since_epoch() : Nanoseconds::zero();
+    return std::chrono::steady_clock::time_point(
+        offset_ > Nanoseconds::max() - start ? Nanoseconds::max() : start + offset_);
+  }
+
+ private:
+  using Nanoseconds = std::chrono::nanoseconds;
+
+  template <class Rep, class Period>
+  static constexpr Nanoseconds Saturate(std::chrono::duration<Rep, Period> span) {
+    using Span = std::chrono::duration<Rep, Period>;
+    using Wide = std::chrono::duration<long double, std::nano>;
+    constexpr Wide kAsGoodAsNever(9e18L);  // 285 years
+    if (!(span > Span::zero())) return Nanoseconds::zero();
+    if (span == Span::max() || Wide(span) >= kAsGoodAsNever) return Nanoseconds::max();
+    return std::chrono::ceil<Nanoseconds>(Wide(span));
+  }
+
+  Nanoseconds offset_ = Nanoseconds::max();
+  bool from_now_ = false;
+};
+
+}  // namespace jobpool

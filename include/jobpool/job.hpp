@@ -1,0 +1,60 @@
+// What can be pushed.
+#pragma once
+
+#include <jobpool/status.hpp>
+
+#include <concepts>
+#include <stop_token>
+#include <type_traits>
+
+namespace jobpool {
+namespace detail {
+
+// Conditions are variables with telling names, so that a compiler's message ends at the name.
+template <class F, class... Args>
+inline constexpr bool kTakesStopToken = std::is_invocable_v<F, Args..., const std::stop_token&>;
+
+template <class F, class... Args>
+inline constexpr bool kIsCallableWithOrWithoutAStopToken =
+    kTakesStopToken<F, Args...> || std::is_invocable_v<F, Args...>;
+
+template <class F>
+inline constexpr bool kIsMovedInOrCopyable =
+    std::move_constructible<std::decay_t<F>> && std::constructible_from<std::decay_t<F>, F>;
+
+// What `F` returns, by value.
+template <class F, class... Args>
+using ResultOf = std::remove_cvref_t<
+    typename std::conditional_t<kTakesStopToken<F, Args...>,
+                                std::invoke_result<F, Args..., const std::stop_token&>,
+                                std::invoke_result<F, Args...>>::type>;
+
+template <class F>
+concept HearsOfDrops = requires(F& job) { job.OnDropped(Status::kCancelled); };
+
+template <class F>
+inline constexpr bool kOnDroppedIsNoexcept =
+    !HearsOfDrops<F> || requires(F& job) { requires noexcept(job.OnDropped(Status::kCancelled)); };
+
+template <class From, class To>
+inline constexpr bool kResultConvertsTo = std::is_void_v<To> || std::is_convertible_v<From, To>;
+
+}  // namespace detail
+
+// A move-constructible callable, f() or f(std::stop_token), that is called at most once.
+//
+// The token fires when the job's pool, batch, future or PushOptions::stop is cancelled. A member
+// `void OnDropped(Status) noexcept` is called if the job was accepted and will never run. A job
+// of up to 48 bytes whose move cannot throw is stored without allocating.
+template <class F>
+concept Job = detail::kIsCallableWithOrWithoutAStopToken<std::decay_t<F>> &&
+    detail::kIsMovedInOrCopyable<F> && detail::kOnDroppedIsNoexcept<std::decay_t<F>>;
+
+// A job whose result converts to T. Any job will do for void.
+template <class F, class T>
+concept JobReturning = Job<F> && detail::kResultConvertsTo<detail::ResultOf<std::decay_t<F>>, T>;
+
+template <Job F>
+using JobResult = detail::ResultOf<std::decay_t<F>>;
+
+}  // namespace jobpool

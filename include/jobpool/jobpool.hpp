@@ -1,0 +1,17 @@
+// All of jobpool that needs no other library. The adapters (asio.hpp, coroutine.hpp,
+// prometheus.hpp) are included one by one.
+#pragma once
+
+#include <jobpool/version.hpp>
+
+#include <jobpool/batch.hpp>
+#include <jobpool/deadline.hpp>
+#include <jobpool/for_each.hpp>
+#include <jobpool/func_pool.hpp>
+#include <jobpool/future.hpp>
+#include <jobpool/job.hpp>
+#include <jobpool/job_queue.hpp>
+#include <jobpool/options.hpp>
+#include <jobpool/pipeline.hpp>
+#include <jobpool/pool.hpp>
+#include <jobpool/status.hpp>

@@ -1,0 +1,75 @@
+// What a pool is made from, and what it reports.
+#pragma once
+
+#include <jobpool/status.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace jobpool {
+
+inline constexpr std::size_t kUnlimited = SIZE_MAX;
+
+// The least of the affinity mask and the cgroup (v1 or v2) quota, rounded up; at least 1.
+std::size_t AvailableCpus();
+
+// How one accepted job ended. A dropped job has `ran_for` zero.
+struct JobEnd {
+  Status status = Status::kOk;
+  std::chrono::nanoseconds queued_for{};
+  std::chrono::nanoseconds ran_for{};
+};
+
+// Hooks run with no lock held, on several threads at once, and may call the pool. What a hook
+// throws goes to `on_error`; what `on_error` throws is printed.
+struct Options {
+  // The most jobs that run at once: 1 to 4,194,304, or kUnlimited if `min_workers` is set.
+  std::size_t workers = AvailableCpus();
+  // Unset: every worker starts in the constructor and stays. Set: this many do, and the rest
+  // start on demand.
+  std::optional<std::size_t> min_workers{};
+  // Jobs accepted while every worker is busy. 0 is hand-off only; kUnlimited is no bound.
+  std::size_t queue_capacity = 1024;
+  // Pushers that may block at once. One more gets kFull.
+  std::size_t max_waiting = kUnlimited;
+  // Workers above `min_workers` retire after this long without a job; max() is never.
+  std::chrono::nanoseconds idle_timeout = std::chrono::seconds(10);
+  // Threads are NAME-0, NAME-1, ... and NAME-d, with NAME shortened to fit.
+  std::string name = "jobpool";
+  // In bytes, at least 32 KiB. 0 is the platform's default.
+  std::size_t stack_size = 0;
+  // False: every thread has the constructing thread's signal mask. True: they block all signals
+  // but those that a faulting instruction raises.
+  bool block_signals = false;
+  // Gets each exception that no Future or Batch hands to a reader. Unset: one line on stderr.
+  std::function<void(std::exception_ptr)> on_error{};
+  // On the worker, with its index, before its first job.
+  std::function<void(std::size_t)> on_worker_start{};
+  // On the worker, with its index, before it acknowledges stop.
+  std::function<void(std::size_t)> on_worker_stop{};
+  // After each accepted job has run or been dropped. Unset: no clock is read per job.
+  std::function<void(const JobEnd&)> on_job_end{};
+};
+
+// One consistent snapshot. At rest, accepted == succeeded + failed + dropped.
+struct PoolStats {
+  std::size_t limit = 0;         // The most jobs that may run at once.
+  std::size_t threads = 0;       // Live workers.
+  std::size_t running = 0;       // Workers that hold a job.
+  std::size_t queued = 0;        // Accepted jobs that no worker has taken.
+  std::size_t waiting = 0;       // Pushers blocked for room.
+  std::uint64_t accepted = 0;    // Jobs, as are all below.
+  std::uint64_t refused = 0;     // The push did not return kOk.
+  std::uint64_t succeeded = 0;   // Ran and returned.
+  std::uint64_t failed = 0;      // Ran and threw.
+  std::uint64_t dropped = 0;     // Accepted, and never ran.
+  std::uint64_t overflowed = 0;  // Accepted past the bound.
+  std::uint64_t dispatched = 0;  // Paired with a worker by the dispatcher thread.
+};
+
+}  // namespace jobpool

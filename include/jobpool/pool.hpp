@@ -1,0 +1,145 @@
+// The pool: its workers, its waits and its life.
+#pragma once
+
+#include <jobpool/deadline.hpp>
+#include <jobpool/future.hpp>
+#include <jobpool/job.hpp>
+#include <jobpool/job_queue.hpp>
+#include <jobpool/options.hpp>
+#include <jobpool/status.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace jobpool {
+namespace detail {
+struct Engine;
+}  // namespace detail
+
+// On a worker: its index, which is unique among its pool's live workers and below the highest limit
+// that the pool has had.
+std::optional<std::size_t> WorkerIndex();
+
+// Calls JobDone when it is destroyed, which must be before its pool's threads have ended and the
+// Pool is gone. Captured by a job, it also counts a job that is refused or dropped. It does nothing
+// after a Reboot, and tells `on_error` if the count was zero.
+class JobDoneGuard {
+ public:
+  JobDoneGuard(JobDoneGuard&& other) noexcept
+      : core_(std::exchange(other.core_, nullptr)), round_(other.round_) {}
+  JobDoneGuard& operator=(JobDoneGuard other) noexcept {
+    std::swap(core_, other.core_);
+    std::swap(round_, other.round_);
+    return *this;
+  }
+  ~JobDoneGuard() {
+    if (core_ != nullptr) Count();
+  }
+
+ private:
+  friend class Pool;
+
+  JobDoneGuard(detail::Core* core, std::uint32_t round) : core_(core), round_(round) {}
+  void Count() noexcept;
+
+  detail::Core* core_;
+  std::uint32_t round_;
+};
+
+// Every method is thread-safe. "Inside" means the pool's jobs, their destructors and its hooks.
+//
+// In a forked child an inherited pool is closed and empty: pushes and waits say kClosed, and the
+// destructor joins nothing.
+class Pool {
+ public:
+  // Returns once the dispatcher and the eager workers have started, or throws with no thread left:
+  // std::invalid_argument, which names the field, or std::system_error.
+  Pool();
+  Pool(std::size_t workers, std::size_t queue_capacity);
+  explicit Pool(Options options);
+
+  // Release(). From inside, it closes the pool, whose threads finish the queue and end by
+  // themselves; those jobs must not touch this object.
+  ~Pool();
+
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+
+  jobpool::JobQueue& JobQueue() { return queue_; }
+  const jobpool::JobQueue& JobQueue() const { return queue_; }
+
+  // Push, with a result. A refusal is the future's status, and leaves the job untouched.
+  template <Job F>
+  Future<JobResult<F>> Submit(F&& job, const PushOptions& options = {}) {
+    return Future<JobResult<F>>(detail::WithOffer<JobResult<F>>(
+        std::forward<F>(job), [&](const detail::Offer& offer) { return Issue(offer, options); }));
+  }
+
+  // Adds `n` to the wait count, as Go's WaitGroup does. Taking it below zero or past 2^40 - 1 is a
+  // std::logic_error, and leaves it unchanged.
+  void WaitCount(std::ptrdiff_t n);
+  // WaitCount(-1).
+  void JobDone();
+  [[nodiscard]] JobDoneGuard DeferJobDone();
+
+  // Waits for a wait count of zero; writes made before each JobDone are then visible. kClosed once
+  // the pool has shut down with some of the count left; or kTimeout.
+  Status WaitAll(Deadline deadline = {});
+
+  // Waits until no job is queued, running or being dropped; or kTimeout. From inside it could
+  // never end, and is a std::logic_error.
+  Status WaitIdle(Deadline deadline = {});
+
+  // Refuses new jobs, wakes blocked pushers with kClosed and lets the rest drain. Does not wait.
+  void Close();
+
+  // Closes, drops the queued jobs on this thread, and fires the running jobs' tokens. Does not wait
+  // for those jobs.
+  void Cancel();
+
+  // Closes, then waits for the drain and the stop handshake. After kOk no thread of the pool exists
+  // and no hook runs. After kTimeout the drain goes on, and Release may be called again. From
+  // inside it closes and returns kClosed.
+  Status Release(Deadline deadline = {});
+
+  bool IsClosed() const;
+
+  // Releases a closed pool and opens it afresh, with the wait count at zero and the counters
+  // carrying on. Does nothing to an open one. If threads cannot start it throws std::system_error
+  // and the pool stays closed. From inside it is a std::logic_error.
+  void Reboot();
+
+  // Sets the worker limit, and never blocks. Growth admits jobs at once; surplus workers finish
+  // their jobs first. A fixed pool stays fixed. Rejects what the constructor rejects.
+  void Tune(std::size_t workers);
+
+  std::size_t Cap() const;      // The worker limit.
+  std::size_t Running() const;  // Jobs, not idle workers.
+  std::size_t Free() const;     // Cap() - Running(), at least 0; kUnlimited with no limit.
+  std::size_t Waiting() const;  // Blocked pushers.
+  PoolStats Stats() const;
+  const std::string& Name() const;
+
+ private:
+  friend struct detail::PoolAccess;
+
+  detail::Receipt Issue(const detail::Offer& offer, const PushOptions& options);
+
+  detail::Engine* engine_;
+  jobpool::JobQueue queue_;
+};
+
+// The process's shared pool, made on first use: lazy, with max(256, CPUs) workers, a queue of
+// 65,536 and signals blocked. It is not joined at exit. A forked child gets a new one.
+Pool& DefaultPool();
+
+// DefaultPool().Submit(job, options).
+template <Job F>
+Future<JobResult<F>> Submit(F&& job, const PushOptions& options = {}) {
+  return DefaultPool().Submit(std::forward<F>(job), options);
+}
+
+}  // namespace jobpool

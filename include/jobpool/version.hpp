@@ -1,0 +1,13 @@
+// The library's version, and the language that it needs.
+#pragma once
+
+#if __cplusplus < 202002L
+#error "jobpool needs C++20: compile with -std=c++20 or later"
+#endif
+
+// NOLINTBEGIN(modernize-macro-to-enum): these are for #if.
+#define JOBPOOL_VERSION_MAJOR 0
+#define JOBPOOL_VERSION_MINOR 1
+#define JOBPOOL_VERSION_PATCH 0
+#define JOBPOOL_VERSION "0.1.0"
+// NOLINTEND(modernize-macro-to-enum)
