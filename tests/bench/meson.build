@@ -1,0 +1,95 @@
+# One program for each pool; run.py builds those that it needs. A peer is used where it is
+# installed, so a missing one is never an error.
+if not cpp.has_header('CLI/CLI.hpp', required: benchmarks)
+  subdir_done()
+endif
+
+bench_options = {'build_by_default': benchmarks.enabled()}
+bench_harness_dep = declare_dependency(
+  link_with: static_library(
+    'bench_harness',
+    'harness/load.cpp',
+    'harness/main.cpp',
+    'harness/measure.cpp',
+    kwargs: bench_options,
+  ),
+  dependencies: threads_dep,
+)
+
+bench_peers = {'no_pool': [], 'mutex': [], 'moodycamel': concurrentqueue_dep}
+
+tbb_dep = dependency('tbb', version: '>=2021.6', required: false, include_type: 'system')
+if tbb_dep.found()
+  bench_peers += {'tbb': tbb_dep}
+endif
+if cpp.has_header('asio/thread_pool.hpp')
+  bench_peers += {'asio': []}
+endif
+
+# Debian packages neither Taskflow nor folly. run.py reconfigures when this prefix changes.
+peers_prefix = run_command(
+  'sh', '-c', 'printf %s "${JOBPOOL_PEERS_PREFIX:-$CONDA_PREFIX}"',
+  check: true,
+).stdout()
+peers_include = peers_prefix / 'include'
+peers_lib = peers_prefix / 'lib'
+fs = import('fs')
+
+if cpp.has_header('taskflow/taskflow.hpp')
+  bench_peers += {'taskflow': []}
+elif peers_prefix != '' and fs.is_dir(peers_include / 'taskflow')
+  bench_peers += {'taskflow': declare_dependency(compile_args: ['-isystem', peers_include])}
+endif
+if peers_prefix != '' and fs.is_dir(peers_include / 'folly')
+  bench_peers += {
+    'folly': declare_dependency(
+      compile_args: ['-isystem', peers_include, '-DGLOG_USE_GLOG_EXPORT'],
+      link_args: [
+        '-L' + peers_lib,
+        '-Wl,-rpath,' + peers_lib,
+        '-lfolly', '-lglog', '-lgflags', '-lfmt', '-ljemalloc',
+      ],
+    ),
+  }
+endif
+
+foreach name, library : bench_peers
+  executable(
+    'bench_' + name,
+    'pools' / name + '.cpp',
+    dependencies: [bench_harness_dep, library],
+    kwargs: bench_options,
+  )
+endforeach
+
+executable(
+  'bench_jobpool',
+  'pools/jobpool/speed.cpp',
+  dependencies: [bench_harness_dep, jobpool_dep],
+  kwargs: bench_options,
+)
+executable(
+  'bench_resources',
+  'pools/jobpool/resources.cpp',
+  'harness/count_allocations.cpp',
+  dependencies: [bench_harness_dep, jobpool_dep],
+  kwargs: bench_options,
+)
+
+# Built offline, from where Debian installs Go libraries.
+go = find_program('go', required: false)
+go_path = '/usr/share/gocode'
+if go.found() and fs.is_dir(go_path / 'src/github.com/ivpusic/grpool')
+  custom_target(
+    'bench_grpool',
+    input: 'pools/grpool.go',
+    output: 'bench_grpool',
+    command: [go, 'build', '-o', '@OUTPUT@', '@INPUT@'],
+    env: {
+      'GO111MODULE': 'off',
+      'GOPATH': go_path,
+      'GOCACHE': meson.current_build_dir() / 'go-cache',
+    },
+    kwargs: bench_options,
+  )
+endif

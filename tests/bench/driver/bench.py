@@ -1,0 +1,111 @@
+"""One run of the benchmark: what was selected, and what has been measured."""
+
+import math
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from . import children, pools
+from .build import Build
+from .children import Excuse, Figures, Measure
+from .pools import Pool
+from .report import Scorecard, paragraph
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The medians of one contest, by contestant."""
+
+    medians: dict[str, Figures]
+    cut_short: set[str]  # excused from some rounds
+
+    def of(self, contestant: Pool | str, figure: str = "ns") -> float:
+        """NaN for one that did not take part, and infinity for one past the time limit."""
+        name = contestant if isinstance(contestant, str) else contestant.name
+        if name not in self.medians:
+            return math.nan
+        return self.medians[name][figure] if self.medians[name] else math.inf
+
+    def best(self, among: Iterable[Pool], figure: str = "ns") -> tuple[str, float]:
+        names = [pool.name for pool in among if pool.name in self.medians]
+        best = min(names, key=lambda name: self.of(name, figure), default="")
+        return best, self.of(best, figure)
+
+
+@dataclass
+class Bench:
+    build: Build
+    rounds: int
+    all_rounds: bool  # nobody is excused
+    scale: float
+    chosen_pools: Sequence[str]  # empty: all
+    chosen_loads: Sequence[str]
+    card: Scorecard = field(default_factory=Scorecard)
+    record: dict[str, object] = field(default_factory=dict)  # every contest, for --json
+
+    def loads(self, *names: str) -> list[str]:
+        return [name for name in names if not self.chosen_loads or name in self.chosen_loads]
+
+    def pools(self, *wanted: Pool) -> list[Pool]:
+        """Those that are installed and selected."""
+
+        def selected(pool: Pool) -> bool:
+            filtered = self.chosen_pools and pool in pools.SELECTABLE
+            return not filtered or pool.name.lower() in self.chosen_pools
+
+        return [pool for pool in wanted if self.build.has(pool.program) and selected(pool)]
+
+    def can_run(self, targets: Sequence[str], commands: Sequence[str]) -> bool:
+        """Whether a section has the programs it needs. If not, the report says which it lacks."""
+        missing = [name for name in targets if not self.build.has(name)]
+        missing += [name for name in commands if not shutil.which(name)]
+        if missing:
+            paragraph(f"Not measured, for want of: {', '.join(missing)}.")
+        return not missing
+
+    def describe(self, load: str, *flags: str) -> dict[str, int]:
+        figures = self.measure(pools.THREADS, load, "--describe", *flags)()
+        return {name: int(value) for name, value in figures.items()}
+
+    def measure(self, pool: Pool, load: str, *flags: str, scale: float = 1) -> Measure:
+        command = [self.build.program(pool.program)]
+        if pool is pools.GRPOOL:
+            command += [f"-{name}={value}" for name, value in self.describe(load, *flags).items()]
+        else:
+            command += [*flags, f"--scale={self.scale * scale}"]
+            command += ["--variant", pool.variant] if pool.variant else []
+        return lambda: children.parse_figures(children.run([*command, load]))
+
+    def contest(
+        self,
+        title: str,
+        contestants: Mapping[str, Measure],
+        rounds: int = 0,
+        excuse: Excuse | None = None,
+    ) -> Outcome:
+        print(f"measuring {title}", file=sys.stderr, flush=True)
+        rounds = rounds or self.rounds
+        samples = children.take_turns(contestants, rounds, None if self.all_rounds else excuse)
+        medians = {name: children.medians(own) for name, own in samples.items()}
+        self.record[title] = {"medians": medians, "samples": samples}
+        return Outcome(medians, {name for name in samples if 0 < len(samples[name]) < rounds})
+
+    def race(
+        self,
+        load: str,
+        among: Iterable[Pool],
+        *flags: str,
+        title: str = "",
+        scale: float = 1,
+        excuse: Excuse | None = None,
+    ) -> Outcome:
+        """A contest of pools on one load."""
+        chosen = self.pools(*among)
+        contestants = {pool.name: self.measure(pool, load, *flags, scale=scale) for pool in chosen}
+        return self.contest(title or load, contestants, excuse=excuse)
+
+    def probe(self, load: str, figure: str, *flags: str) -> float:
+        """One figure of the program that counts jobpool's resources."""
+        title = " ".join([load, figure, *flags])
+        return self.race(load, [pools.RESOURCES], *flags, title=title).of(pools.RESOURCES, figure)

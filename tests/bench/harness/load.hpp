@@ -1,0 +1,59 @@
+// What the benchmark asks of a pool, and what it gets back.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace bench {
+
+// How a load is driven. Each program implements those that its library has a counterpart for.
+enum class Method {
+  kThroughput,
+  kRoundTrip,
+  kTrickle,
+  kColdStart,
+  kPushCost,
+  kFutures,
+  kBatch,
+  kPipeline,
+  kForEach,
+  kIdle,
+  kBacklog,
+  kLifecycle,
+  kThreadsStarted,
+  kShrink,
+  kShrinkUnderTrickle,
+};
+
+// What one job does.
+struct Work {
+  std::size_t spin = 0;      // rounds of Spin(), about 2 ns each
+  std::size_t sleep_us = 0;  // then a sleep
+  std::size_t every = 1;     // one job in this many does that; the rest are empty
+  std::size_t skew = 1;      // ForEach only: the first 1/skew of the elements do all the spinning
+};
+
+struct Load {
+  std::string_view name;
+  Method method = Method::kThroughput;
+  std::size_t workers = 2;
+  std::size_t queue = 1024;
+  std::size_t jobs = 0;
+  std::size_t producers = 1;
+  std::size_t window = 0;  // of a pipeline; 0 is the library's default
+  Work work{};
+};
+
+std::span<const Load> AllLoads();
+
+// Results by name. The name gives the unit; plain "ns" is the time per job.
+using Figures = std::map<std::string, double>;
+using Runners = std::map<Method, Figures (*)(const Load&)>;
+
+// Defined once in each program: the ways in which it can use its library. The default is "".
+std::map<std::string, Runners> Variants();
+
+}  // namespace bench

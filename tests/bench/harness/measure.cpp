@@ -1,0 +1,55 @@
+#include "harness/measure.hpp"
+
+#include <ctime>
+#include <fstream>
+#include <stdexcept>
+#include <string>
+#include <thread>
+
+namespace bench {
+
+std::chrono::nanoseconds ProcessCpuTime() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+double ProcStatus(std::string_view field, const std::filesystem::path& file) {
+  const std::string label = std::string(field) + ':';
+  std::ifstream status(file);
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(label)) return std::stod(line.substr(label.size()));
+  }
+  throw std::runtime_error("no " + label + " in " + file.string());
+}
+
+void Settle() { std::this_thread::sleep_for(std::chrono::milliseconds(10)); }
+
+void Spin(std::size_t rounds) {
+  // A xorshift chain: each step needs the last, so it can be neither vectorised nor folded.
+  std::uint64_t state = rounds;
+  for (std::size_t round = 0; round < rounds; ++round) {
+    state ^= state << 13U;
+    state ^= state >> 7U;
+    state ^= state << 17U;
+  }
+  asm volatile("" : : "r"(state));
+}
+
+void Perform(const Work& work) {
+  Spin(work.spin);
+  if (work.sleep_us > 0) {
+    std::this_thread::sleep_for(std::chrono::microseconds(work.sleep_us));
+  }
+}
+
+void Slots::Check() const {
+  for (std::size_t job = 0; job < counts_.size(); ++job) {
+    if (counts_[job] != 1) {
+      throw std::runtime_error("job " + std::to_string(job) + " ran " +
+                               std::to_string(counts_[job]) + " times");
+    }
+  }
+}
+
+}  // namespace bench

@@ -1,0 +1,47 @@
+#include <folly/executors/CPUThreadPoolExecutor.h>
+#include <folly/futures/Future.h>
+
+#include <utility>
+
+#include "harness/countdown.hpp"
+#include "harness/push_loads.hpp"
+#include "harness/result_loads.hpp"
+
+namespace bench {
+namespace {
+
+// Every thread is kept, on the queue that folly recommends for many short jobs.
+class FollyPool : public Countdown {
+ public:
+  explicit FollyPool(const Load& load)
+      : executor_(std::pair(load.workers, load.workers),
+                  folly::CPUThreadPoolExecutor::makeThrottledLifoSemQueue()) {}
+
+  void Push(std::invocable auto job) { executor_.add(Counted(job)); }
+
+  // A promise and a plain add: folly::via would also chain a continuation.
+  folly::SemiFuture<std::size_t> Submit(ValueJob job) {
+    folly::Promise<std::size_t> promise;
+    auto future = promise.getSemiFuture();
+    executor_.add([job, promise = std::move(promise)]() mutable { promise.setWith(job); });
+    return future;
+  }
+
+ private:
+  folly::CPUThreadPoolExecutor executor_;
+};
+
+Figures Futures(const Load& load) {
+  FollyPool pool(load);
+  return SubmitAndGet(
+      load, [&](ValueJob job) { return pool.Submit(job); },
+      [](auto& future) { return std::move(future).get(); });
+}
+
+}  // namespace
+
+std::map<std::string, Runners> Variants() {
+  return {{"", PushRunners<FollyPool>({{Method::kFutures, Futures}})}};
+}
+
+}  // namespace bench

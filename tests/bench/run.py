@@ -1,0 +1,117 @@
+#!/usr/bin/env python3
+"""Compares jobpool with other pools. Tables go to stdout as Markdown, progress to stderr."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from driver import pools, report
+from driver.bench import Bench
+from driver.build import BenchError, Build
+from sections import compile_time, contention, http, loads, resources, results, tools
+
+SECTIONS: dict[str, Callable[[Bench], None]] = {
+    "loads": loads.ten_loads,
+    "push": loads.push_cost,
+    "results": results.results,
+    "resources": resources.resources,
+    "elastic": resources.elastic,
+    "growth": resources.growth,
+    "contention": contention.contention,
+    "checksum": tools.checksum,
+    "pgzip": tools.pgzip,
+    "http": http.http,
+    "compile": compile_time.compile_time,
+}
+LOADS = (*pools.TEN_LOADS, *results.LOADS)
+POOLS = [pool.name.lower() for pool in pools.SELECTABLE]
+SHORTHANDS = {"floods": pools.FLOODS, "tbb": ["onetbb"]}
+
+
+def names_from(known: Sequence[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        words = text.lower().replace(",", " ").split()
+        names = [name for word in words for name in SHORTHANDS.get(word, [word])]
+        if not names or not set(names) <= set(known):
+            raise argparse.ArgumentTypeError(f"{text!r}: choose from {', '.join(known)}")
+        return names
+
+    return parse
+
+
+def parse_arguments() -> argparse.Namespace:
+    sections = "".join(f"  {name:<12}{run.__doc__}\n" for name, run in SECTIONS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog=f"sections:\n{sections}\n"
+        "Taskflow and folly are looked for under $JOBPOOL_PEERS_PREFIX, or else $CONDA_PREFIX.",
+    )
+    add = parser.add_argument
+    add("build", type=Path, help="a Meson build folder")
+    add("sections", nargs="*", type=names_from([*SECTIONS]), help="default: all")
+    add("--loads", type=names_from(LOADS), default=[], help=f"of: floods, {', '.join(LOADS)}")
+    add("--pools", type=names_from(POOLS), default=[], help=f"of: {', '.join(POOLS)}")
+    add("--rounds", type=int, help="runs to take the median of (default: 5)")
+    add("--all-rounds", action="store_true", help="also repeat a flood on peers far behind on it")
+    add("--quick", action="store_true", help="a smoke test: one round of a twentieth of the work")
+    add("--json", type=Path, metavar="FILE", help="save every figure, as chart.py reads them")
+    args = parser.parse_intermixed_args()
+
+    if args.rounds is None:
+        args.rounds = 1 if args.quick else 5
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if args.json and (args.json.is_dir() or not os.access(args.json.parent, os.W_OK)):
+        parser.error(f"--json: cannot write {args.json}")
+    args.sections = [name for names in args.sections for name in names]
+    if not args.sections:
+        args.sections = sections_with(args.loads) if args.loads else [*SECTIONS]
+    return args
+
+
+def sections_with(chosen: Sequence[str]) -> list[str]:
+    owners = {"loads": pools.TEN_LOADS, "results": results.LOADS}
+    return [section for section, own in owners.items() if set(own) & set(chosen)]
+
+
+def describe_machine(build: Build) -> str:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    model = models[0] if models else os.uname().machine
+    return f"{len(os.sched_getaffinity(0))} CPUs ({model}), {build.describe()}"
+
+
+def run(args: argparse.Namespace) -> None:
+    build = Build(args.build)
+    scale = 0.05 if args.quick else 1
+    bench = Bench(build, args.rounds, args.all_rounds, scale, args.pools, args.loads)
+    machine = describe_machine(build)
+    report.paragraph(f"{machine}. Medians of {args.rounds}.")
+    if args.quick:
+        report.paragraph("A quick run: its figures and verdicts mean nothing.")
+    if missing := [pool.name for pool in pools.SELECTABLE if not build.has(pool.program)]:
+        report.paragraph(f"Not installed, and so not compared: {', '.join(missing)}.")
+
+    for name in args.sections:
+        report.paragraph(f"## {name}: {SECTIONS[name].__doc__}")
+        SECTIONS[name](bench)
+        bench.card.print_new_rows()
+        if args.json:  # after each section, so that an interrupted run keeps what it has
+            saved = {"machine": machine, "rounds": args.rounds, "quick": args.quick}
+            args.json.write_text(json.dumps(saved | {"contests": bench.record}, indent=1) + "\n")
+    if len(args.sections) > 1:
+        report.paragraph("## Summary")
+        bench.card.print_summary()
+
+
+if __name__ == "__main__":
+    try:
+        run(parse_arguments())
+    except (BenchError, OSError) as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,36 @@
+"""What including each library costs."""
+
+import functools
+import os
+import tempfile
+from pathlib import Path
+
+from driver import children
+from driver.bench import Bench
+from driver.build import peers_prefix
+from driver.pools import ASIO, JOBPOOL, TASKFLOW
+
+# Of Asio, only what a pool needs.
+HEADERS = {
+    JOBPOOL: ["jobpool/jobpool.hpp"],
+    ASIO: ["asio/post.hpp", "asio/thread_pool.hpp"],
+    TASKFLOW: ["taskflow/taskflow.hpp"],
+}
+
+
+def compile_time(bench: Bench) -> None:
+    """compiling a file that includes jobpool.hpp, against Asio's and Taskflow's headers"""
+    compiler = [*bench.build.compiler(), "-std=c++20", "-O2", f"-I{bench.build.source / 'include'}"]
+    if peers_prefix():
+        compiler += ["-idirafter", os.path.join(peers_prefix(), "include")]
+    with tempfile.TemporaryDirectory() as folder:
+        contestants = {}
+        for pool in bench.pools(*HEADERS):
+            source = Path(folder, f"{pool.name}.cpp")
+            source.write_text("".join(f"#include <{header}>\n" for header in HEADERS[pool]))
+            command = [*compiler, "-c", str(source), "-o", str(source.with_suffix(".o"))]
+            contestants[pool.name] = functools.partial(children.wall_time, command)
+        outcome = bench.contest("compile time", contestants)
+    for peer in (ASIO, TASKFLOW):
+        label = f"time to compile `jobpool.hpp` against {peer.name}'s headers"
+        bench.card.ratio(label, outcome.of(JOBPOOL, "ms"), outcome.of(peer, "ms"), "ms")
