@@ -24,11 +24,7 @@ TIME_LIMIT_S = 10.0
 
 @contextlib.contextmanager
 def child(
-    command: Sequence[str], stdin: Samples = dict[str, list[Figures]]  # by contestant
-Excuse = Callable[[Samples], list[str]]  # names those who need not play another round
-Stream = subprocess.DEVNULL, stdout: Samples = dict[str, list[Figures]]  # by contestant
-Excuse = Callable[[Samples], list[str]]  # names those who need not play another round
-Stream = subprocess.PIPE
+    command: Sequence[str], stdin: Stream = subprocess.DEVNULL, stdout: Stream = subprocess.PIPE
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """A process that, with those it starts, does not outlive the block."""
     with subprocess.Popen(command, stdin=stdin, stdout=stdout, start_new_session=True) as process:
@@ -42,12 +38,8 @@ Stream = subprocess.PIPE
 def run(
     command: Sequence[str],
     limit_s: float = TIME_LIMIT_S,
-    stdin: Samples = dict[str, list[Figures]]  # by contestant
-Excuse = Callable[[Samples], list[str]]  # names those who need not play another round
-Stream = subprocess.DEVNULL,
-    stdout: Samples = dict[str, list[Figures]]  # by contestant
-Excuse = Callable[[Samples], list[str]]  # names those who need not play another round
-Stream = subprocess.PIPE,
+    stdin: Stream = subprocess.DEVNULL,
+    stdout: Stream = subprocess.PIPE,
 ) -> str:
     """The command's output. Past the limit it is killed, and TimeoutExpired is raised."""
     with child(command, stdin, stdout) as process:
@@ -61,9 +53,7 @@ def parse_figures(output: str) -> Figures:
     return {name: float(value) for name, value in map(str.split, output.splitlines())}
 
 
-def wall_time(command: Sequence[str], stdin: Samples = dict[str, list[Figures]]  # by contestant
-Excuse = Callable[[Samples], list[str]]  # names those who need not play another round
-Stream = subprocess.DEVNULL) -> Figures:
+def wall_time(command: Sequence[str], stdin: Stream = subprocess.DEVNULL) -> Figures:
     """Waits on the output pipe, which ends with the process: a timed wait alone would poll."""
     start = time.perf_counter()
     with child(command, stdin) as process:
