@@ -21,7 +21,7 @@ CAPTIONS = {
 
 # Mid-tones on no background, which read on light and dark pages alike.
 INK, PEER, ACCENT = "#737d89", "#8b949e", "#2f81f7"
-PANEL_WIDTH, NAME_WIDTH, BAR_WIDTH = 410, 100, 240
+PANEL_WIDTH, NAME_WIDTH, BAR_WIDTH = 420, 110, 240
 ROW_HEIGHT, HEADER_HEIGHT = 21, 36
 
 

@@ -31,6 +31,7 @@ peers_prefix = run_command(
   'sh', '-c', 'printf %s "${JOBPOOL_PEERS_PREFIX:-$CONDA_PREFIX}"',
   check: true,
 ).stdout()
+configure_file(output: 'peers_prefix', command: ['printf', '%s', peers_prefix], capture: true)
 peers_include = peers_prefix / 'include'
 peers_lib = peers_prefix / 'lib'
 fs = import('fs')

@@ -23,8 +23,8 @@ class Build:
         if not (self.folder / "build.ninja").exists():
             raise BenchError(f"{folder} is not a Meson build folder")
         self.source = Path(self._introspect("meson-info")["directories"]["source"])
-        self._follow_peers_prefix()
         self._run("ninja", "--quiet", "build.ninja")
+        self._follow_peers_prefix()
         self._targets = {
             target["name"]: target
             for target in self._introspect("intro-targets")
@@ -55,10 +55,9 @@ class Build:
 
     def _follow_peers_prefix(self) -> None:
         """Meson does not notice a changed environment by itself."""
-        stamp = self.folder / "bench-peers-prefix"
-        if (stamp.read_text() if stamp.exists() else "") != peers_prefix():
+        stamp = self.folder / "tests/bench/peers_prefix"
+        if stamp.exists() and stamp.read_text() != peers_prefix():
             self._run("meson", "setup", "--reconfigure", str(self.folder), str(self.source))
-            stamp.write_text(peers_prefix())
 
     def _introspect(self, name: str) -> Any:
         return json.loads((self.folder / "meson-info" / f"{name}.json").read_text())
