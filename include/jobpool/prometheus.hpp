@@ -1,0 +1,182 @@
+// The statistics of pools as a collector for prometheus-cpp.
+#pragma once
+
+#include <prometheus/client_metric.h>
+#include <prometheus/collectable.h>
+#include <prometheus/histogram.h>
+#include <prometheus/metric_family.h>
+#include <prometheus/metric_type.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <jobpool/options.hpp>
+#include <jobpool/pool.hpp>
+#include <jobpool/status.hpp>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace jobpool {
+namespace detail {
+
+// The length of the well-formed UTF-8 character that starts `text`, or 0 (Unicode, table 3-7).
+inline std::size_t Utf8Length(std::string_view text) {
+  const auto byte = [text](std::size_t i) { return static_cast<unsigned char>(text[i]); };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) return 1;
+  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
+  const unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  const unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  if (byte(1) < low || byte(1) > high) return 0;
+  for (std::size_t i = 2; i < length; ++i) {
+    if ((byte(i) & 0xC0) != 0x80) return 0;
+  }
+  return length;
+}
+
+// Prometheus rejects a whole scrape for one label that is not UTF-8, so such bytes become "\xFF".
+// prometheus-cpp itself escapes quotes, backslashes and newlines.
+inline std::string LabelValue(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string value;
+  while (!text.empty()) {
+    const std::size_t length = Utf8Length(text);
+    const unsigned first = static_cast<unsigned char>(text.front());
+    value += text.substr(0, length);
+    if (length == 0) value += {'\\', 'x', kDigits[first / 16], kDigits[first % 16]};
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return value;
+}
+
+}  // namespace detail
+
+// Histograms of one pool's queue and run times. Give it to the pool as `on_job_end`, or call it
+// from your own hook, and give it to the collector. Copies share the histograms.
+class JobTimes {
+ public:
+  JobTimes() : JobTimes({1e-5, 1e-4, 1e-3, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60}) {}
+
+  // The buckets' upper bounds in seconds. Unless finite and rising: std::invalid_argument.
+  explicit JobTimes(const std::vector<double>& bounds)
+      : queued_(MakeHistogram(bounds)), ran_(MakeHistogram(bounds)) {}
+
+  // A dropped job has a queue time, but no run time.
+  void operator()(const JobEnd& end) const {
+    using Seconds = std::chrono::duration<double>;
+    queued_->Observe(Seconds(end.queued_for).count());
+    if (end.status == Status::kOk || end.status == Status::kFailed) {
+      ran_->Observe(Seconds(end.ran_for).count());
+    }
+  }
+
+ private:
+  friend class PrometheusCollector;
+
+  static std::shared_ptr<prometheus::Histogram> MakeHistogram(const std::vector<double>& bounds) {
+    double previous = -std::numeric_limits<double>::infinity();
+    for (const double bound : bounds) {
+      if (!(std::exchange(previous, bound) < bound &&
+            bound <= std::numeric_limits<double>::max())) {
+        throw std::invalid_argument("jobpool: a histogram's bounds must be finite and rising");
+      }
+    }
+    return std::make_shared<prometheus::Histogram>(bounds);
+  }
+
+  std::shared_ptr<prometheus::Histogram> queued_;
+  std::shared_ptr<prometheus::Histogram> ran_;
+};
+
+// Reports pools, each with its name as the label `pool`. An exposition may name a metric only
+// once, so all of its pools go in one collector. Any threads may call Collect at once. The pools
+// must outlive those calls.
+class PrometheusCollector : public prometheus::Collectable {
+ public:
+  struct Source {
+    const Pool& pool;
+    std::optional<JobTimes> times{};  // Unset: no histograms.
+  };
+
+  explicit PrometheusCollector(const Pool& pool, std::optional<JobTimes> times = {})
+      : PrometheusCollector(std::vector<Source>{{pool, std::move(times)}}) {}
+
+  // Two pools with one name are a std::invalid_argument.
+  explicit PrometheusCollector(const std::vector<Source>& sources) {
+    for (const Source& source : sources) {
+      std::string label = detail::LabelValue(source.pool.Name());
+      if (std::ranges::find(watched_, label, &Watched::label) != watched_.end()) {
+        throw std::invalid_argument("jobpool: two pools in one collector have the name " + label);
+      }
+      watched_.push_back({&source.pool, std::move(label), source.times});
+    }
+  }
+
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    std::vector<prometheus::MetricFamily> families;
+    for (const Watched& watched : watched_) Report(watched, families);
+    return families;
+  }
+
+ private:
+  struct Watched {
+    const Pool* pool;
+    std::string label;
+    std::optional<JobTimes> times;
+  };
+
+  static void Report(const Watched& watched, std::vector<prometheus::MetricFamily>& families) {
+    using prometheus::MetricType;
+    const auto add = [&](MetricType type, const char* name, const char* help) -> auto& {
+      auto family = std::ranges::find(families, name, &prometheus::MetricFamily::name);
+      if (family == families.end()) family = families.insert(family, {name, help, type, {}});
+      prometheus::ClientMetric& metric = family->metric.emplace_back();
+      metric.label.push_back({"pool", watched.label});
+      return metric;
+    };
+    const auto gauge = [&](const char* name, std::size_t value, const char* help) {
+      add(MetricType::Gauge, name, help).gauge.value = value == kUnlimited
+                                                           ? std::numeric_limits<double>::infinity()
+                                                           : static_cast<double>(value);
+    };
+    const auto counter = [&](const char* name, std::uint64_t value, const char* help) {
+      add(MetricType::Counter, name, help).counter.value = static_cast<double>(value);
+    };
+    const auto histogram = [&](const char* name, const auto& source, const char* help) {
+      add(MetricType::Histogram, name, help).histogram = source->Collect().histogram;
+    };
+
+    const PoolStats stats = watched.pool->Stats();
+    gauge("jobpool_worker_limit", stats.limit, "The most jobs that may run at once.");
+    gauge("jobpool_workers", stats.threads, "Live worker threads.");
+    gauge("jobpool_jobs_running", stats.running, "Jobs that workers hold.");
+    gauge("jobpool_jobs_queued", stats.queued, "Accepted jobs that no worker has taken.");
+    gauge("jobpool_queue_capacity", watched.pool->JobQueue().Capacity(),
+          "Jobs accepted while every worker is busy.");
+    gauge("jobpool_pushers_waiting", stats.waiting, "Threads blocked for room in the queue.");
+    counter("jobpool_jobs_accepted_total", stats.accepted, "Jobs accepted.");
+    counter("jobpool_jobs_refused_total", stats.refused, "Jobs refused, and left with the caller.");
+    counter("jobpool_jobs_succeeded_total", stats.succeeded, "Jobs that ran and returned.");
+    counter("jobpool_jobs_failed_total", stats.failed, "Jobs that ran and threw.");
+    counter("jobpool_jobs_dropped_total", stats.dropped, "Accepted jobs that never ran.");
+    counter("jobpool_jobs_overflowed_total", stats.overflowed, "Jobs accepted past the bound.");
+    counter("jobpool_jobs_dispatched_total", stats.dispatched,
+            "Jobs that the dispatcher thread paired with a worker.");
+    if (!watched.times) return;
+    histogram("jobpool_job_queue_seconds", watched.times->queued_,
+              "Time from a job's acceptance to its start or drop.");
+    histogram("jobpool_job_run_seconds", watched.times->ran_, "Time that a job ran for.");
+  }
+
+  std::vector<Watched> watched_;
+};
+
+}  // namespace jobpool

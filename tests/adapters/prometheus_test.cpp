@@ -1,0 +1,136 @@
+#include <doctest/doctest.h>
+#include <prometheus/text_serializer.h>
+
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <jobpool/prometheus.hpp>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "adapters/busy_worker.hpp"
+#include "support/sync.hpp"
+
+namespace jobpool::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string Scrape(const PrometheusCollector& collector) {
+  return prometheus::TextSerializer().Serialize(collector.Collect());
+}
+
+// The value on the exposition's line for `series`, or NaN.
+double ValueOf(const std::string& text, const std::string& series) {
+  const std::size_t at = text.find("\n" + series + " ");
+  return at == std::string::npos ? NAN : std::stod(text.substr(at + series.size() + 2));
+}
+
+bool PromtoolAccepts(const std::string& text) {
+  FILE* promtool = popen("\"$PROMTOOL\" check metrics", "w");
+  REQUIRE(promtool != nullptr);
+  std::fwrite(text.data(), 1, text.size(), promtool);
+  return pclose(promtool) == 0;
+}
+
+TEST_CASE("prometheus: gauges and counters follow the pool through overload and Cancel") {
+  const JobTimes times;
+  Pool pool({.workers = 1,
+             .queue_capacity = 3,
+             .name = "p",
+             .on_error = [](const std::exception_ptr&) {},
+             .on_job_end = times});
+  const PrometheusCollector collector(pool, times);
+  const auto value = [&](const std::string& name) {
+    return ValueOf(Scrape(collector), "jobpool_" + name + "{pool=\"p\"}");
+  };
+  for (int i = 0; i < 2; ++i) pool.JobQueue().Push([] { throw std::runtime_error("job"); });
+  pool.WaitIdle();
+
+  BusyWorker busy(pool);
+  for (int i = 0; i < 7; ++i) static_cast<void>(pool.JobQueue().TryPush([] {}));
+  std::jthread pusher([&] { pool.JobQueue().Push([] {}); });
+  CHECK(PollUntil([&] { return value("pushers_waiting") == 1; }));
+  CHECK(value("workers") == 1);
+  CHECK(value("worker_limit") == 1);
+  CHECK(value("jobs_running") == 1);
+  CHECK(value("jobs_queued") == 3);
+  CHECK(value("queue_capacity") == 3);
+
+  pool.Cancel();
+  pusher.join();
+  busy.Finish();
+  pool.Release();
+  CHECK(value("workers") == 0);
+  CHECK(value("jobs_accepted_total") == 6);
+  CHECK(value("jobs_refused_total") == 5);
+  CHECK(value("jobs_succeeded_total") == 1);
+  CHECK(value("jobs_failed_total") == 2);
+  CHECK(value("jobs_dropped_total") == 3);
+  CHECK(value("jobs_overflowed_total") == 0);
+  CHECK(value("jobs_dispatched_total") == static_cast<double>(pool.Stats().dispatched));
+  CHECK(value("job_queue_seconds_count") == 6);
+  CHECK(value("job_run_seconds_count") == 3);
+  CHECK(PromtoolAccepts(Scrape(collector)));
+}
+
+TEST_CASE("prometheus: times fall into the buckets given, in seconds") {
+  const JobTimes times({1, 4});
+  times({.queued_for = 500ms, .ran_for = 2s});
+  times({.queued_for = 250ms, .ran_for = 8s});
+  const Pool pool({.workers = 1, .name = "p"});
+  const std::string text = Scrape(PrometheusCollector(pool, times));
+  CHECK(ValueOf(text, R"(jobpool_job_queue_seconds_sum{pool="p"})") == 0.75);
+  CHECK(ValueOf(text, R"(jobpool_job_queue_seconds_bucket{pool="p",le="1"})") == 2);
+  CHECK(ValueOf(text, R"(jobpool_job_run_seconds_bucket{pool="p",le="1"})") == 0);
+  CHECK(ValueOf(text, R"(jobpool_job_run_seconds_bucket{pool="p",le="4"})") == 1);
+  CHECK(ValueOf(text, R"(jobpool_job_run_seconds_bucket{pool="p",le="+Inf"})") == 2);
+
+  for (const std::vector<double>& bounds : {std::vector{2.0, 1.0}, {1, 1}, {NAN}, {1, INFINITY}}) {
+    CHECK_THROWS_AS(JobTimes{bounds}, std::invalid_argument);
+  }
+}
+
+TEST_CASE("prometheus: several pools share one exposition, under different names") {
+  const JobTimes times;
+  const Pool fixed({.workers = 2, .name = "fixed", .on_job_end = times});
+  const Pool lazy({.workers = kUnlimited, .min_workers = 0, .name = "lazy"});
+  const std::string text = Scrape(PrometheusCollector({{lazy}, {fixed, times}}));
+  CHECK(ValueOf(text, R"(jobpool_worker_limit{pool="fixed"})") == 2);
+  CHECK(std::isinf(ValueOf(text, R"(jobpool_worker_limit{pool="lazy"})")));
+  CHECK(ValueOf(text, R"(jobpool_job_run_seconds_count{pool="fixed"})") == 0);
+  CHECK(std::isnan(ValueOf(text, R"(jobpool_job_run_seconds_count{pool="lazy"})")));
+  CHECK(PromtoolAccepts(text));
+  CHECK_THROWS_AS(PrometheusCollector({{lazy}, {lazy}}), std::invalid_argument);
+}
+
+TEST_CASE("prometheus: any pool name stays one label value") {
+  const std::vector<std::pair<std::string, std::string>> names_and_labels{
+      {"a\"} 1\nb\\", R"(a\"} 1\nb\\)"},
+      {"", ""},
+      {"\u00e9\u20ac\U0010FFFF", "\u00e9\u20ac\U0010FFFF"},
+      {"caf\xE9", R"(caf\\xE9)"},
+      {"\xC0\x80 \xE0\x80\x80", R"(\\xC0\\x80 \\xE0\\x80\\x80)"},  // overlong
+      {"\xED\xA0\x80", R"(\\xED\\xA0\\x80)"},                      // a surrogate
+      {"\xF4\x90\x80\x80", R"(\\xF4\\x90\\x80\\x80)"},             // past U+10FFFF
+      {"\xE2\x82z\xE2\x82", R"(\\xE2\\x82z\\xE2\\x82)"},           // cut short
+  };
+  std::vector<std::unique_ptr<Pool>> pools;
+  std::vector<PrometheusCollector::Source> sources;
+  for (const auto& [name, label] : names_and_labels) {
+    pools.push_back(std::make_unique<Pool>(Options{.workers = 1, .name = name}));
+    sources.push_back({*pools.back(), JobTimes()});
+  }
+  const std::string text = Scrape(PrometheusCollector(sources));
+  for (const auto& [name, label] : names_and_labels) {
+    CHECK(ValueOf(text, "jobpool_workers{pool=\"" + label + "\"}") == 1);
+  }
+  CHECK(PromtoolAccepts(text));
+  CHECK_FALSE(PromtoolAccepts("# HELP raw Unescaped.\n# TYPE raw gauge\nraw{pool=\"\xE9\"} 1\n"));
+}
+
+}  // namespace
+}  // namespace jobpool::test
