@@ -1,0 +1,118 @@
+#include "acceptor.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <string>
+#include <system_error>
+#include <utility>
+
+namespace http_server {
+namespace {
+
+// Sent before the request is read. It has no body, which suits HEAD as well.
+constexpr std::string_view kBusyResponse =
+    "HTTP/1.1 503 Service Unavailable\r\n"
+    "Retry-After: 1\r\n"
+    "Content-Length: 0\r\n"
+    "Connection: close\r\n\r\n";
+
+constexpr std::size_t kMaxRefusedClients = 512;
+constexpr int kAcceptsPerPoll = 64;
+constexpr std::chrono::milliseconds kAcceptPause{50};
+
+// Positions in the poll list. The refused clients follow, in their order.
+constexpr std::size_t kStopEntry = 0;
+constexpr std::size_t kListenerEntry = 1;
+constexpr std::size_t kFirstRefusedEntry = 2;
+
+}  // namespace
+
+Acceptor::Acceptor(std::uint16_t port)
+    : listener_(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_port = htons(port);
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  auto* const generic_address = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  const int fd = listener_.get();
+  const int on = 1;
+  if (!listener_.valid() || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
+      bind(fd, generic_address, size) != 0 || listen(fd, SOMAXCONN) != 0 ||
+      getsockname(fd, generic_address, &size) != 0) {
+    const std::error_code error(errno, std::generic_category());
+    throw std::system_error(error, "cannot listen on 127.0.0.1:" + std::to_string(port));
+  }
+  port_ = ntohs(address.sin_port);
+}
+
+void Acceptor::Run(const StopSignal& stop, const Offer& offer) {
+  while (listener_.valid() || !refused_.empty()) {
+    const std::vector<pollfd> entries = Poll(stop);
+    TendRefused(std::span(entries).subspan(kFirstRefusedEntry));
+    if (entries[kListenerEntry].revents != 0) AcceptSome(offer);
+    if (entries[kStopEntry].revents != 0) listener_ = Descriptor();
+  }
+}
+
+std::vector<pollfd> Acceptor::Poll(const StopSignal& stop) const {
+  constexpr pollfd kIgnored{-1, 0, 0};
+  const bool paused = Clock::now() < paused_until_;
+  std::vector<pollfd> entries{listener_.valid() ? stop.PollEntry() : kIgnored,
+                              paused ? kIgnored : pollfd{listener_.get(), POLLIN, 0}};
+  for (const RefusedClient& client : refused_) entries.push_back({client.socket.fd(), POLLIN, 0});
+
+  auto wake_at = paused ? paused_until_ : Clock::time_point::max();
+  if (!refused_.empty()) wake_at = std::min(wake_at, refused_.front().close_at);
+  if (poll(entries.data(), entries.size(), MillisecondsUntil(wake_at)) < 0 && errno != EINTR) {
+    throw std::system_error(errno, std::generic_category(), "poll");
+  }
+  return entries;
+}
+
+void Acceptor::AcceptSome(const Offer& offer) {
+  for (int i = 0; i < kAcceptsPerPoll; ++i) {
+    Descriptor client(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (client.valid()) {
+      Socket socket(std::move(client));
+      if (!offer(socket)) Refuse(std::move(socket));
+    } else if (errno == EAGAIN) {
+      return;
+    } else if (errno != ECONNABORTED && errno != EINTR) {
+      // Out of descriptors or memory. The listener stays readable, so polling it now would spin.
+      if (!std::exchange(reported_pause_, true)) {
+        std::perror("http_server: cannot accept, so new clients wait");
+      }
+      paused_until_ = Clock::now() + kAcceptPause;
+      return;
+    }
+  }
+}
+
+void Acceptor::Refuse(Socket socket) {
+  // A new socket's buffer is empty, so there is no need to wait for room in it.
+  if (!socket.WriteAll(kBusyResponse, Clock::now())) return;
+  socket.EndOutput();
+  if (refused_.size() == kMaxRefusedClients) {
+    refused_.front().socket.DiscardInput();
+    refused_.pop_front();
+  }
+  refused_.push_back({std::move(socket), Clock::now() + kLinger});
+}
+
+void Acceptor::TendRefused(std::span<const pollfd> entries) {
+  const auto now = Clock::now();
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i].revents != 0 && !refused_[i].socket.DiscardInput()) refused_[i].close_at = now;
+  }
+  std::erase_if(refused_, [now](const RefusedClient& client) { return client.close_at <= now; });
+}
+
+}  // namespace http_server

@@ -1,0 +1,112 @@
+#include "http.hpp"
+
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <optional>
+#include <sstream>
+#include <utility>
+
+namespace http_server {
+namespace {
+
+namespace http = boost::beast::http;
+using Parser = http::request_parser<http::string_body>;
+using Request = Parser::value_type;
+
+constexpr std::size_t kMaxHeaderBytes = 8 * 1024;
+constexpr std::size_t kMaxBodyBytes = 64 * 1024;
+
+Response TooLarge(const Parser& parser) {
+  if (parser.is_header_done()) {
+    return {413, "the body is over " + std::to_string(kMaxBodyBytes) + " bytes\n"};
+  }
+  return {431, "the header is over " + std::to_string(kMaxHeaderBytes) + " bytes\n"};
+}
+
+// Waits for the first byte of a request, past any blank lines. False if none comes.
+bool AwaitRequest(Socket& socket, std::string& input, Clock::time_point deadline,
+                  const StopSignal& stop) {
+  while (input.erase(0, input.find_first_not_of("\r\n")).empty()) {
+    if (socket.ReadSome(input, deadline, &stop) != Socket::Read::kData) return false;
+  }
+  return true;
+}
+
+// Parses one request, and leaves what follows it in `input`. Returns the answer to a bad one.
+std::optional<Response> ReadRequest(Socket& socket, std::string& input, Parser& parser,
+                                    Clock::time_point deadline) {
+  // Beast's own limits leave out chunk framing, and header lines that it has already parsed.
+  std::size_t bytes_left = kMaxHeaderBytes;
+  parser.body_limit(kMaxBodyBytes);
+  while (!parser.is_done()) {
+    const bool had_header = parser.is_header_done();
+    boost::beast::error_code error;
+    const std::size_t used = parser.put(boost::asio::buffer(input, bytes_left), error);
+    input.erase(0, used);
+    bytes_left -= used;
+    const bool needs_more = error == http::error::need_more;
+    if (error == http::error::body_limit || error == http::error::header_limit) {
+      return TooLarge(parser);
+    }
+    if (error && !needs_more) return Response{400, "malformed request: " + error.message() + "\n"};
+    if (parser.is_done()) break;
+
+    if (!had_header && parser.is_header_done()) {
+      // This client holds its body back until it hears from us, and no route reads one.
+      if (parser.get().count(http::field::expect) != 0) break;
+      bytes_left = kMaxBodyBytes;
+    }
+    if (bytes_left == 0 || (needs_more && input.size() >= bytes_left)) return TooLarge(parser);
+    if (needs_more || input.empty()) {
+      const Socket::Read read = socket.ReadSome(input, deadline);
+      if (read == Socket::Read::kTimedOut) return Response{408, "the request took too long\n"};
+      if (read == Socket::Read::kEnded) return Response{400, "the request was cut short\n"};
+    }
+  }
+  if (parser.get().count(http::field::transfer_encoding) != 0 && !parser.chunked()) {
+    return Response{400, "malformed request: Transfer-Encoding must end in chunked\n"};
+  }
+  return std::nullopt;
+}
+
+Response Answer(const Request& request, const Handler& handler) {
+  if (request.method() != http::verb::get && request.method() != http::verb::head) {
+    return {405, "only GET and HEAD are served\n"};
+  }
+  return handler({request.target().data(), request.target().size()});
+}
+
+std::string Serialize(Response response, const Request& request, bool keep_alive) {
+  http::response<http::string_body> message;
+  message.version(request.version());
+  message.result(response.status);
+  message.set(http::field::content_type, response.content_type);
+  if (message.result() == http::status::method_not_allowed) {
+    message.set(http::field::allow, "GET, HEAD");
+  }
+  message.keep_alive(keep_alive);
+  message.content_length(response.body.size());
+  std::ostringstream text;
+  text << message.base();
+  if (request.method() != http::verb::head) text << response.body;
+  return std::move(text).str();
+}
+
+}  // namespace
+
+void ServeConnection(Socket socket, const Handler& handler, std::chrono::milliseconds timeout,
+                     const StopSignal& stop) {
+  std::string input;
+  while (AwaitRequest(socket, input, Clock::now() + timeout, stop)) {
+    Parser parser;
+    const auto rejection = ReadRequest(socket, input, parser, Clock::now() + timeout);
+    Response response = rejection ? *rejection : Answer(parser.get(), handler);
+    const bool keep_alive = !rejection && parser.is_done() && parser.keep_alive() && !stop.Raised();
+    const std::string output = Serialize(std::move(response), parser.get(), keep_alive);
+    if (!socket.WriteAll(output, Clock::now() + timeout)) return;
+    if (!keep_alive) return socket.Linger();
+  }
+}
+
+}  // namespace http_server
