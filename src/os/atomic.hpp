@@ -1,0 +1,72 @@
+// Values that threads share without the lock.
+#pragma once
+
+#include <os/clock.hpp>
+#include <os/sanitizer.hpp>
+
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+
+namespace jobpool::os {
+
+// Every read acquires and every write releases: a read's partner is the write that it sees.
+template <class T>
+class Atomic {
+ public:
+  constexpr explicit Atomic(T value = {}) : value_(value) {}
+
+  T Load() const { return Acquired(value_.load(std::memory_order_acquire)); }
+
+  void Store(T value) {
+    NoteRelease(this);
+    value_.store(value, std::memory_order_release);
+  }
+
+  // These return the value before.
+  T Add(T amount) {
+    NoteRelease(this);
+    return Acquired(value_.fetch_add(amount, std::memory_order_acq_rel));
+  }
+  T Subtract(T amount) {
+    NoteRelease(this);
+    return Acquired(value_.fetch_sub(amount, std::memory_order_acq_rel));
+  }
+  T Or(T bits) {
+    NoteRelease(this);
+    return Acquired(value_.fetch_or(bits, std::memory_order_acq_rel));
+  }
+
+  // On failure, `expected` becomes the value found.
+  bool Replace(T& expected, T desired) {
+    NoteRelease(this);
+    return Acquired(value_.compare_exchange_strong(expected, desired, std::memory_order_acq_rel));
+  }
+
+ private:
+  template <class Result>
+  Result Acquired(Result result) const {
+    NoteAcquire(this);
+    return result;
+  }
+
+  std::atomic<T> value_;
+};
+
+// A count that changes only under a lock, and that a thread without the lock may watch. Watching
+// orders nothing: the watcher takes the lock before it acts.
+class Gauge {
+ public:
+  // Under the lock.
+  std::size_t Get() const { return value_.load(std::memory_order_relaxed); }
+  void Set(std::size_t value) { value_.store(value, std::memory_order_relaxed); }
+
+  // Without it: whether it is above zero now, or gets there within `spin`.
+  bool Peek() const { return Get() != 0; }
+  bool SpinWhileZero(Duration spin) const;
+
+ private:
+  std::atomic<std::size_t> value_{0};
+};
+
+}  // namespace jobpool::os

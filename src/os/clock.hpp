@@ -1,0 +1,24 @@
+// The steady clock.
+#pragma once
+
+#include <jobpool/deadline.hpp>
+
+#include <chrono>
+
+namespace jobpool::os {
+
+using Duration = std::chrono::nanoseconds;
+using Time = std::chrono::steady_clock::time_point;
+
+inline constexpr Time kNever = Time::max();
+
+Time Now();
+
+// The time that `deadline` stands for in a call made now. Reads no clock for never.
+inline Time Resolve(Deadline deadline) {
+  return deadline.IsNever() ? kNever : deadline.From(Now());
+}
+
+inline bool HasPassed(Time time) { return time != kNever && Now() >= time; }
+
+}  // namespace jobpool::os

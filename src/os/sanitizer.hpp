@@ -1,0 +1,32 @@
+// Shows the library's synchronisation to a program's ThreadSanitizer when the library itself was
+// built without it (P12). In any other program these symbols are null.
+#pragma once
+
+#include <jobpool/detail/stop_calls.hpp>
+
+#ifndef JOBPOOL_THREAD_SANITIZER
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_acquire(void* address);
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_release(void* address);
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+#endif
+
+namespace jobpool::os {
+
+inline void NoteAcquire([[maybe_unused]] const void* address) {
+#ifndef JOBPOOL_THREAD_SANITIZER
+  if (__tsan_acquire != nullptr) [[unlikely]] {
+    __tsan_acquire(const_cast<void*>(address));
+  }
+#endif
+}
+
+inline void NoteRelease([[maybe_unused]] const void* address) {
+#ifndef JOBPOOL_THREAD_SANITIZER
+  if (__tsan_release != nullptr) [[unlikely]] {
+    __tsan_release(const_cast<void*>(address));
+  }
+#endif
+}
+
+}  // namespace jobpool::os

@@ -1,0 +1,33 @@
+// Busy-waiting, bounded by the clock: a pause takes from 3 to 50 ns, depending on the processor.
+#pragma once
+
+#include <os/clock.hpp>
+
+#include <concepts>
+
+namespace jobpool::os {
+
+inline void Pause() {
+#if defined(__x86_64__) || defined(__i386__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+// Whether `done` came true within `limit`.
+template <std::predicate Done>
+bool SpinUntil(Done done, Duration limit) {
+  constexpr int kPollsPerClockRead = 16;
+  Time end = kNever;
+  do {
+    for (int i = 0; i < kPollsPerClockRead; ++i) {
+      if (done()) return true;
+      Pause();
+    }
+    if (end == kNever) end = Now() + limit;
+  } while (Now() < end);
+  return false;
+}
+
+}  // namespace jobpool::os

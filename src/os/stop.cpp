@@ -1,0 +1,52 @@
+#include <os/stop.hpp>
+
+#ifndef JOBPOOL_THREAD_SANITIZER
+namespace jobpool::detail {
+// Defined only by a program that is built with ThreadSanitizer.
+[[gnu::weak, gnu::visibility("default")]] extern const StopCalls kSanitizedStopCalls;
+}  // namespace jobpool::detail
+#endif
+
+namespace jobpool::os {
+namespace {
+
+const detail::StopCalls& Calls() {
+#ifdef JOBPOOL_THREAD_SANITIZER
+  return detail::kSanitizedStopCalls;
+#else
+  static constexpr detail::StopCalls kPlain = detail::MakeStopCalls<struct Plain>();
+  return &detail::kSanitizedStopCalls != nullptr ? detail::kSanitizedStopCalls : kPlain;
+#endif
+}
+
+}  // namespace
+
+StopSource StopSource::Make() {
+  StopSource made;
+  made.source_ = std::stop_source();
+  made.token_ = made.source_.get_token();
+  return made;
+}
+
+bool StopSource::Requested() const { return Calls().requested(token_); }
+
+void StopSource::Request() const { Calls().request(source_); }
+
+void StopSource::Reset() noexcept {
+  Calls().reset_token(token_);
+  Calls().reset_source(source_);
+}
+
+StopCallback::StopCallback(const std::stop_token& token, void (*function)(void*), void* context)
+    : token_(token) {
+  Calls().link(callback_.data(), token, {function, context});
+}
+
+StopCallback::~StopCallback() {
+  Calls().unlink(callback_.data());
+  Calls().reset_token(token_);
+}
+
+bool StopCallback::Requested() const { return Calls().requested(token_); }
+
+}  // namespace jobpool::os

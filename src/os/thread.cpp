@@ -1,0 +1,101 @@
+#include <os/clock.hpp>
+#include <os/spin.hpp>
+#include <os/thread.hpp>
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <thread>
+
+namespace jobpool::os {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The longest start of `text` that fits in `size` bytes without splitting a UTF-8 character.
+std::string_view Shorten(std::string_view text, std::size_t size) {
+  if (text.size() <= size) return text;
+  while (size > 0 && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) --size;
+  return text.substr(0, size);
+}
+
+}  // namespace
+
+ThreadOptions ThreadOptions::Capture(std::size_t stack_size, bool block_signals) {
+  ThreadOptions options{.stack_size = stack_size};
+  if (block_signals) {
+    sigfillset(&options.signal_mask);
+    // Blocked, these would kill the process without running its crash handler.
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) {
+      sigdelset(&options.signal_mask, fault);
+    }
+  } else {
+    pthread_sigmask(SIG_SETMASK, nullptr, &options.signal_mask);
+  }
+  return options;
+}
+
+void Thread::Start(const ThreadOptions& options, std::string_view name, std::string_view suffix,
+                   void (*main)(void*), void* context) {
+  main_ = main;
+  context_ = context;
+  options_ = &options;
+  name = Shorten(name, name_.size() - suffix.size() - 2);
+  char* end = std::copy(name.begin(), name.end(), name_.data());
+  *end++ = '-';
+  *std::copy(suffix.begin(), suffix.end(), end) = '\0';
+
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  int error = 0;
+  if (options.stack_size != 0) error = pthread_attr_setstacksize(&attributes, options.stack_size);
+  if (error == 0) {
+    // The thread is born with everything blocked, so no signal reaches it before its own mask.
+    sigset_t all;
+    sigset_t mine;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mine);
+    error = pthread_create(&handle_, &attributes, &Enter, this);
+    pthread_sigmask(SIG_SETMASK, &mine, nullptr);
+  }
+  pthread_attr_destroy(&attributes);
+  if (error != 0) {
+    throw std::system_error(error, std::generic_category(), "jobpool: cannot start a thread");
+  }
+}
+
+void* Thread::Enter(void* self) {
+  auto& thread = *static_cast<Thread*>(self);
+  thread.kernel_id_ = static_cast<pid_t>(syscall(SYS_gettid));
+  pthread_setname_np(pthread_self(), thread.name_.data());
+  pthread_sigmask(SIG_SETMASK, &thread.options_->signal_mask, nullptr);
+  thread.main_(thread.context_);
+  return nullptr;
+}
+
+void Thread::Join() {
+  pthread_join(handle_, nullptr);
+  // pthread_join returns a few microseconds before the thread leaves /proc and the process's
+  // limits. The wait is bounded because a debugger can hold a dead thread for as long as it likes.
+  const int saved = errno;
+  const auto gone = [this, process = getpid()] {
+    return syscall(SYS_tgkill, process, kernel_id_, 0) != 0;
+  };
+  if (!SpinUntil(gone, 10us)) {
+    for (const Time end = Now() + 100ms; !gone() && Now() < end;) std::this_thread::sleep_for(1us);
+  }
+  errno = saved;
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the thread.
+void Thread::Detach() { pthread_detach(handle_); }
+
+void*& ThreadSlot() {
+  thread_local void* slot = nullptr;
+  return slot;
+}
+
+}  // namespace jobpool::os
