@@ -22,23 +22,22 @@ class FuncPool {
  public:
   // `function` is fn(T) or fn(T, std::stop_token). Workers call the one copy at the same time.
   template <class F>
-  requires detail::kIsCallableWithOrWithoutAStopToken<F&, T>
-  FuncPool(Options options, F function)
+  requires detail::kIsCallableWithOrWithoutAStopToken<F&, T> FuncPool(Options options, F function)
       : FuncPool(std::make_unique<FunctionOf<F>>(std::move(function)), std::move(options)) {}
 
   Status Invoke(T&& argument, const PushOptions& options = {}) {
     return Send(std::move(argument), options, detail::WhenFull::kWait);
   }
-  Status Invoke(const T& argument, const PushOptions& options = {}) requires
-      std::copy_constructible<T> {
+  Status Invoke(const T& argument,
+                const PushOptions& options = {}) requires std::copy_constructible<T> {
     return Send(argument, options, detail::WhenFull::kWait);
   }
 
   [[nodiscard]] Status TryInvoke(T&& argument, const PushOptions& options = {}) {
     return Send(std::move(argument), options, detail::WhenFull::kRefuse);
   }
-  [[nodiscard]] Status TryInvoke(const T& argument, const PushOptions& options = {}) requires
-      std::copy_constructible<T> {
+  [[nodiscard]] Status TryInvoke(
+      const T& argument, const PushOptions& options = {}) requires std::copy_constructible<T> {
     return Send(argument, options, detail::WhenFull::kRefuse);
   }
 
@@ -69,7 +68,7 @@ class FuncPool {
   Status Send(Source&& argument, const PushOptions& options, detail::WhenFull when_full) {
     return detail::WithBoundOffer<void>(
         function_, std::forward<Source>(argument), [&](const detail::Offer& offer) {
-          return detail::PoolAccess::Admit(pool_, offer, options, when_full);
+          return detail::Admit(detail::PoolAccess::CoreOf(pool_), offer, options, when_full);
         });
   }
 

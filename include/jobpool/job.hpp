@@ -20,21 +20,23 @@ inline constexpr bool kIsCallableWithOrWithoutAStopToken =
 
 template <class F>
 inline constexpr bool kIsMovedInOrCopyable =
-    std::move_constructible<std::decay_t<F>> && std::constructible_from<std::decay_t<F>, F>;
+    std::move_constructible<std::decay_t<F>>&& std::constructible_from<std::decay_t<F>, F>;
 
 // What `F` returns, by value.
 template <class F, class... Args>
-using ResultOf = std::remove_cvref_t<
-    typename std::conditional_t<kTakesStopToken<F, Args...>,
-                                std::invoke_result<F, Args..., const std::stop_token&>,
-                                std::invoke_result<F, Args...>>::type>;
+using ResultOf = std::remove_cvref_t<typename std::conditional_t<
+    kTakesStopToken<F, Args...>, std::invoke_result<F, Args..., const std::stop_token&>,
+    std::invoke_result<F, Args...>>::type>;
 
 template <class F>
-concept HearsOfDrops = requires(F& job) { job.OnDropped(Status::kCancelled); };
+concept HearsOfDrops = requires(F& job) {
+  job.OnDropped(Status::kCancelled);
+};
 
 template <class F>
-inline constexpr bool kOnDroppedIsNoexcept =
-    !HearsOfDrops<F> || requires(F& job) { requires noexcept(job.OnDropped(Status::kCancelled)); };
+inline constexpr bool kOnDroppedIsNoexcept = !HearsOfDrops<F> || requires(F & job) {
+  requires noexcept(job.OnDropped(Status::kCancelled));
+};
 
 template <class From, class To>
 inline constexpr bool kResultConvertsTo = std::is_void_v<To> || std::is_convertible_v<From, To>;

@@ -37,6 +37,18 @@ struct PushManyResult {
   std::exception_ptr error{};   // With kFailed: what pushing the next one threw.
 };
 
+namespace detail {
+Status Admit(Core& core, const Offer& offer, const PushOptions& options, WhenFull when_full);
+PushManyResult AdmitAll(Core& core, Offer each, Offers& offers, const PushOptions& options);
+
+template <Job F>
+Status Send(Core& core, F&& job, const PushOptions& options, WhenFull when_full) {
+  return WithOffer<void>(std::forward<F>(job), [&](const Offer& offer) {
+    return Admit(core, offer, options, when_full);
+  });
+}
+}  // namespace detail
+
 // A push either returns kOk, and the job then runs once or is dropped once, or it is refused and
 // leaves the job untouched. Workers take jobs in the order accepted. What the pusher wrote before
 // the push is visible to the job.
@@ -53,13 +65,13 @@ class JobQueue {
   // push with no `wait` never blocks: it is accepted past the bound, and while the pool drains.
   template <Job F>
   Status Push(F&& job, const PushOptions& options = {}) {
-    return Send(std::forward<F>(job), options, detail::WhenFull::kWait);
+    return detail::Send(*core_, std::forward<F>(job), options, detail::WhenFull::kWait);
   }
 
   // Never blocks and never passes the bound.
   template <Job F>
   [[nodiscard]] Status TryPush(F&& job, const PushOptions& options = {}) {
-    return Send(std::forward<F>(job), options, detail::WhenFull::kRefuse);
+    return detail::Send(*core_, std::forward<F>(job), options, detail::WhenFull::kRefuse);
   }
 
   // Pushes each job in turn until one is refused, many to a hold of the lock. Jobs are moved from
@@ -70,7 +82,8 @@ class JobQueue {
   requires Job<detail::ElementSource<Range>>
   [[nodiscard]] PushManyResult PushMany(Range&& jobs, const PushOptions& options = {}) {
     detail::RangeOffers<Range> offers(jobs);
-    return AdmitAll(detail::OfferAt<void, detail::ElementSource<Range>>(nullptr), offers, options);
+    return detail::AdmitAll(*core_, detail::OfferAt<void, detail::ElementSource<Range>>(nullptr),
+                            offers, options);
   }
 
   // Accepted jobs that no worker has taken. Jobs on their way to free workers count, so this can
@@ -84,16 +97,6 @@ class JobQueue {
 
   JobQueue() = default;
   ~JobQueue() = default;
-
-  template <Job F>
-  Status Send(F&& job, const PushOptions& options, detail::WhenFull when_full) {
-    return detail::WithOffer<void>(std::forward<F>(job), [&](const detail::Offer& offer) {
-      return Admit(offer, options, when_full);
-    });
-  }
-
-  Status Admit(const detail::Offer& offer, const PushOptions& options, detail::WhenFull when_full);
-  PushManyResult AdmitAll(detail::Offer each, detail::Offers& offers, const PushOptions& options);
 
   detail::Core* core_ = nullptr;
 };

@@ -44,8 +44,9 @@ template <class T>
 inline constexpr bool kIsOptional<std::optional<T>> = true;
 
 template <class Source>
-inline constexpr bool kSourceReturnsAnOptional =
-    requires { requires kIsOptional<std::remove_cvref_t<std::invoke_result_t<Source&>>>; };
+inline constexpr bool kSourceReturnsAnOptional = requires {
+  requires kIsOptional<std::remove_cvref_t<std::invoke_result_t<Source&>>>;
+};
 
 template <class Source>
 using ItemOf = typename std::remove_cvref_t<std::invoke_result_t<Source&>>::value_type;

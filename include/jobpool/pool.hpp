@@ -71,9 +71,9 @@ class Pool {
   jobpool::JobQueue& JobQueue() { return queue_; }
   const jobpool::JobQueue& JobQueue() const { return queue_; }
 
-  // Push, with a result. A refusal is the future's status, and leaves the job untouched.
+  // Push, with a Future<JobResult<F>>. A refusal is its status, and leaves the job untouched.
   template <Job F>
-  Future<JobResult<F>> Submit(F&& job, const PushOptions& options = {}) {
+  auto Submit(F&& job, const PushOptions& options = {}) {
     return Future<JobResult<F>>(detail::WithOffer<JobResult<F>>(
         std::forward<F>(job), [&](const detail::Offer& offer) { return Issue(offer, options); }));
   }
@@ -138,7 +138,7 @@ Pool& DefaultPool();
 
 // DefaultPool().Submit(job, options).
 template <Job F>
-Future<JobResult<F>> Submit(F&& job, const PushOptions& options = {}) {
+auto Submit(F&& job, const PushOptions& options = {}) {
   return DefaultPool().Submit(std::forward<F>(job), options);
 }
 

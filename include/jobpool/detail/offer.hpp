@@ -96,9 +96,9 @@ inline constexpr JobType kJobType = Describe<F, R>();
 
 // Whether making a T from a `Source&&` is something that P9 allows under the lock.
 template <class T, class Source>
-inline constexpr bool kConstructsUnderLock =
-    std::is_trivially_constructible_v<T, Source> ||
-    (std::is_same_v<Source&&, T&&> && std::is_nothrow_move_constructible_v<T>);
+inline constexpr bool kConstructsUnderLock = std::is_trivially_constructible_v<T, Source> ||
+                                             (std::is_same_v<Source&&, T&&> &&
+                                              std::is_nothrow_move_constructible_v<T>);
 
 template <class T>
 void* Erase(T& object) {

@@ -16,22 +16,36 @@ class Attachment {
   virtual ~Attachment() = default;
 };
 
+// A reference to a pool that may outlive it. The pool is then closed, and keeps its last counts.
+class PoolHandle {
+ public:
+  explicit PoolHandle(Pool& pool);
+  PoolHandle(const PoolHandle& other) noexcept;
+  PoolHandle& operator=(PoolHandle other) noexcept {
+    std::swap(core_, other.core_);
+    return *this;
+  }
+  ~PoolHandle();
+
+  bool operator==(const PoolHandle&) const = default;
+
+  PoolStats Stats() const;
+
+  // Never blocks and ignores the bound. A draining pool accepts it only from inside.
+  template <Job F>
+  Status PushPastBound(F&& job) const {
+    return Send(*core_, std::forward<F>(job), {}, WhenFull::kOverflow);
+  }
+
+ private:
+  Core* core_;
+};
+
 struct PoolAccess {
   static Core& CoreOf(Pool& pool) { return *pool.queue_.core_; }
 
   // Only once, before the first push.
   static void Attach(Pool& pool, std::unique_ptr<Attachment> attachment);
-
-  static Status Admit(Pool& pool, const Offer& offer, const PushOptions& options,
-                      WhenFull when_full) {
-    return pool.queue_.Admit(offer, options, when_full);
-  }
-
-  // Never blocks and ignores the bound. A draining pool accepts it only from inside.
-  template <Job F>
-  static Status PushPastBound(Pool& pool, F&& job) {
-    return pool.queue_.Send(std::forward<F>(job), {}, WhenFull::kOverflow);
-  }
 
   // False if the job has ended. Otherwise `function(context)` is called once the future is ready,
   // on the thread that ended the job, as a part of that job: inside the pool, and before its slot

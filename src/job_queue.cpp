@@ -1,0 +1,157 @@
+// The only file that names moodycamel's queue. That queue is FIFO only for one producer token, and
+// exact only for one consumer at a time, so every call here has the token and the pool's lock.
+#include "job_queue.hpp"
+
+#pragma GCC diagnostic push
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
+#pragma GCC diagnostic ignored "-Wtsan"  // Its fences order nothing that the lock does not.
+#endif
+#if __has_include(<concurrentqueue.h>)
+#include <concurrentqueue.h>
+#elif __has_include(<moodycamel/concurrentqueue.h>)
+#include <moodycamel/concurrentqueue.h>
+#else
+#include <concurrentqueue/concurrentqueue.h>
+#endif
+#pragma GCC diagnostic pop
+
+#include <algorithm>
+#include <new>
+#include <utility>
+#include <vector>
+
+namespace jobpool::detail {
+namespace {
+
+struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
+  // NOLINTBEGIN(readability-identifier-naming): the names are moodycamel's.
+  static constexpr std::size_t INITIAL_IMPLICIT_PRODUCER_HASH_SIZE = 0;
+  static void* malloc(std::size_t size) { return ::operator new(size, std::nothrow); }
+  static void free(void* memory) { ::operator delete(memory); }
+  // NOLINTEND(readability-identifier-naming)
+};
+
+// moodycamel move-constructs an entry only from what enqueue was given, and only once it has found
+// space. We give it an Arrival, which just points at the job. So the job is moved once, straight
+// into its place, and not at all by a push that fails.
+struct alignas(64) Entry {
+  Entry() = default;
+  Entry(Entry&& arrival) noexcept;
+
+  JobBox job;
+};
+
+struct Arrival : Entry {
+  Arrival(const Offer& given, os::Time now) : offer(&given), accepted_at(now) {}
+  explicit Arrival(JobBox& given) : boxed(&given) {}
+
+  JobBox Take() const { return boxed != nullptr ? std::move(*boxed) : JobBox(*offer, accepted_at); }
+
+  JobBox* boxed = nullptr;
+  const Offer* offer = nullptr;
+  os::Time accepted_at{};
+};
+
+Entry::Entry(Entry&& arrival) noexcept : job(static_cast<Arrival&>(arrival).Take()) {}
+
+// What moodycamel assigns a dequeued entry to.
+struct Receiver {
+  Receiver& operator=(Entry&& entry) noexcept {
+    job = std::move(entry.job);
+    return *this;
+  }
+
+  JobBox& job;
+};
+
+bool IsDead(const JobBox& job) {
+  return job.ticket() != nullptr && job.ticket()->stage != Ticket::Stage::kQueued;
+}
+
+void Claim(Ticket& ticket) {
+  ticket.stage = Ticket::Stage::kClaimed;
+  ticket.OnClaimed();
+}
+
+}  // namespace
+
+struct QueuedJobs::Storage {
+  Storage() {
+    if (!token.valid()) throw std::bad_alloc();
+  }
+
+  bool Enqueue(Arrival&& arrival) { return entries.enqueue(token, std::move(arrival)); }
+
+  moodycamel::ConcurrentQueue<Entry, Traits> entries{0};
+  moodycamel::ProducerToken token{entries};
+};
+
+void QueuedJobs::FreeStorage::operator()(Storage* storage) const { delete storage; }
+
+void QueuedJobs::Push(const Offer& offer, os::Time accepted_at) {
+  CountPush(Allocated().Enqueue(Arrival(offer, accepted_at)));
+}
+
+void QueuedJobs::Push(JobBox& job) { CountPush(Allocated().Enqueue(Arrival(job))); }
+
+QueuedJobs::Storage& QueuedJobs::Allocated() {
+  if (storage_ == nullptr) storage_.reset(new Storage);
+  return *storage_;
+}
+
+void QueuedJobs::CountPush(bool stored) {
+  if (!stored) throw std::bad_alloc();
+  size_.Set(Size() + 1);
+  peak_ = std::max(peak_, Size() + dead_);
+}
+
+JobBox QueuedJobs::Dequeue() {
+  JobBox job;
+  Receiver receiver{job};
+  storage_->entries.try_dequeue_from_producer(storage_->token, receiver);
+  return job;
+}
+
+JobBox QueuedJobs::Pop() {
+  JobBox job = Dequeue();
+  for (; dead_ != 0 && IsDead(job); --dead_) {
+    const JobBox dead = std::move(job);
+    job = Dequeue();
+  }
+  size_.Set(Size() - 1);
+  if (Ticket* ticket = job.ticket()) Claim(*ticket);
+  if (dead_ > Size()) Sweep();
+  return job;
+}
+
+JobBox QueuedJobs::Withdraw(Ticket& ticket) {
+  JobBox job(ticket);
+  Claim(ticket);
+  size_.Set(Size() - 1);
+  if (++dead_ > Size()) Sweep();
+  return job;
+}
+
+// Takes every entry out and puts the live ones back. With a block's worth of dead ones gone, that
+// fits in the blocks which the token already has, so it cannot fail.
+void QueuedJobs::Sweep() {
+  if (!Empty() && dead_ < 2 * Traits::BLOCK_SIZE) return;
+  std::vector<JobBox> live;
+  try {
+    live.reserve(Size());
+  } catch (const std::bad_alloc&) {
+    return;  // The next claim tries again.
+  }
+  for (std::size_t left = Size() + std::exchange(dead_, 0); left != 0; --left) {
+    JobBox job = Dequeue();
+    if (!IsDead(job)) live.push_back(std::move(job));
+  }
+  for (JobBox& job : live) storage_->Enqueue(Arrival(job));
+}
+
+QueuedJobs::StoragePtr QueuedJobs::Shrink() {
+  peak_ = 0;
+  return std::move(storage_);
+}
+
+}  // namespace jobpool::detail

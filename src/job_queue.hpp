@@ -1,0 +1,62 @@
+// The job queue: accepted jobs, oldest first. Core::Room is its bound.
+#pragma once
+
+#include <jobpool/detail/offer.hpp>
+#include <os/atomic.hpp>
+#include <os/clock.hpp>
+
+#include "job.hpp"
+#include "ticket.hpp"
+
+#include <cstddef>
+#include <memory>
+
+namespace jobpool::detail {
+
+// Guarded by the pool's lock, but for Gauge.
+//
+// A ticket that is claimed out of turn stays behind as a dead entry, which counts nowhere. Dead
+// entries are skipped at the front, and swept when they outnumber the live ones.
+class QueuedJobs {
+ public:
+  struct Storage;
+  struct FreeStorage {
+    void operator()(Storage* storage) const;
+  };
+  using StoragePtr = std::unique_ptr<Storage, FreeStorage>;
+
+  std::size_t Size() const { return size_.Get(); }
+  bool Empty() const { return Size() == 0; }
+  // Size, for a thread without the lock to watch.
+  const os::Gauge& Gauge() const { return size_; }
+
+  // These take the job, or throw std::bad_alloc and leave it untouched.
+  void Push(const Offer& offer, os::Time accepted_at);
+  void Push(JobBox& job);
+
+  // The oldest job, which must exist. Its ticket, if any, is claimed.
+  JobBox Pop();
+  // Claims a queued ticket out of turn.
+  JobBox Withdraw(Ticket& ticket);
+
+  // Whether it is empty, and still holds the memory of a large burst.
+  bool Oversized() const { return peak_ > kEntriesKept && Empty(); }
+  // Hands over an empty queue's memory, to be freed outside the lock.
+  StoragePtr Shrink();
+
+ private:
+  // 1 MiB. A backlog that stays below it never allocates again.
+  static constexpr std::size_t kEntriesKept = 16384;
+
+  Storage& Allocated();
+  void CountPush(bool stored);
+  JobBox Dequeue();
+  void Sweep();
+
+  os::Gauge size_;
+  StoragePtr storage_;
+  std::size_t dead_ = 0;
+  std::size_t peak_ = 0;
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,93 @@
+// A job that lives in a node of its own: one that can be cancelled, expire, be run by its waiter or
+// keep a result, or that does not fit in a Job.
+#pragma once
+
+#include <jobpool/detail/offer.hpp>
+#include <jobpool/status.hpp>
+#include <os/clock.hpp>
+#include <os/stop.hpp>
+
+#include "ref.hpp"
+
+#include <concepts>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <utility>
+
+namespace jobpool::detail {
+
+struct Core;
+
+// Tickets that are cancelled together.
+struct TicketGroup {
+  os::StopSource stop = os::StopSource::Make();  // Fires its running jobs' tokens.
+  std::optional<os::StopCallback> on_stop;       // On the caller's own token.
+  bool cancelled = false;                        // Guarded by the pool's lock.
+};
+
+// The job and its result follow the ticket in one allocation. Destroying a ticket runs no user
+// code, so its last reference may go under the lock.
+//
+// Futures and batches derive from it. Their hooks are called under the lock unless they say not.
+class Ticket : public RefCounted {
+ public:
+  // A ticket is claimed once, under the lock, by whoever will run or drop its job.
+  enum class Stage : std::uint8_t { kOffered, kQueued, kClaimed, kEnded };
+
+  // With room for a job of `type`, which is not yet made.
+  template <std::derived_from<Ticket> T, class... Args>
+  static Ref<T> Make(Core& core, const JobType& type, Args&&... args) {
+    void* memory = ::operator new(sizeof(T) + Trailing(type));
+    auto made = Ref<T>::Adopt(::new (memory) T(core, type, std::forward<Args>(args)...));
+    made->Place(made.get() + 1);
+    return made;
+  }
+
+  Ticket(Core& pool, const JobType& job_type) noexcept : core(pool), type(job_type) {}
+
+  // NOLINTNEXTLINE(misc-new-delete-overloads): it frees what Make allocates, whatever the size.
+  static void operator delete(void* memory) { ::operator delete(memory); }
+
+  void* job() const { return job_; }
+  void* result() const;
+
+  // Under the lock.
+  bool Cancelled() const { return cancelled || (group != nullptr && group->cancelled); }
+  // Without it: whether a caller's token has fired, though its callback may not have run yet.
+  bool StopRequested() const;
+
+  // Why its push must be refused whatever room there is, or kOk.
+  virtual Status Refusal() const { return cancelled ? Status::kCancelled : Status::kOk; }
+  virtual void OnQueued() {}
+  virtual void OnClaimed() {}
+  // Without the lock, once the job is destroyed. Returns `error` if nobody will read it.
+  virtual std::exception_ptr Deliver(Status /*status*/, std::exception_ptr error) { return error; }
+  // The job is counted, and waiters may be told. Returns whether FollowUp must be called.
+  virtual bool OnEnded(Status /*status*/) { return false; }
+  // Without the lock, before the job's slot is freed.
+  virtual void FollowUp() {}
+
+  Stage stage = Stage::kOffered;  // Guarded by the pool's lock, as are the next two.
+  bool cancelled = false;
+  bool starts = false;  // It was claimed to be run, and not to be dropped.
+
+  Core& core;
+  const JobType& type;
+  TicketGroup* group = nullptr;
+  os::Time accepted_at{};
+  os::Time start_by = os::kNever;
+  std::unique_ptr<os::StopSource> stop;       // The job's own token, if it takes one.
+  std::unique_ptr<os::StopCallback> on_stop;  // On PushOptions::stop, until the job is destroyed.
+
+ private:
+  static std::size_t Trailing(const JobType& type) {
+    return (type.alignment - 1) + type.size + (type.result_alignment - 1) + type.result_size;
+  }
+  void Place(void* end);
+
+  void* job_ = nullptr;
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,47 @@
+// The count behind WaitCount, JobDone and WaitAll.
+#pragma once
+
+#include <jobpool/status.hpp>
+#include <os/atomic.hpp>
+#include <os/clock.hpp>
+#include <os/mutex.hpp>
+
+#include "spin_budget.hpp"
+#include "wait_list.hpp"
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace jobpool::detail {
+
+// Only the step to zero takes the pool's lock. Waiters read the count under that lock, so one that
+// sees zero knows that the last JobDone is over, and may destroy the pool.
+class WaitGroup {
+ public:
+  // Each Open begins a round.
+  std::uint32_t Round() const { return round_.Load(); }
+
+  // Throws std::logic_error, changing nothing, for a count out of range. Given a round that is
+  // over, it does nothing.
+  void Add(os::Mutex& mutex, std::ptrdiff_t amount, std::optional<std::uint32_t> round = {})
+      EXCLUDES(mutex);
+
+  Status Wait(os::Mutex& mutex, os::Time deadline, SpinBudget& budget) REQUIRES(mutex);
+
+  void Open(os::Mutex& mutex) REQUIRES(mutex);
+  void Close(os::Mutex& mutex) REQUIRES(mutex);
+
+ private:
+  enum class Step { kDone, kReachedZero, kWouldReachZero };
+
+  Step Apply(std::ptrdiff_t amount, std::optional<std::uint32_t> round, bool may_reach_zero);
+
+  WaitList waiters_;
+  std::uint64_t zeros_ = 0;  // Times that the count has fallen to zero.
+  bool closed_ = false;
+  os::Atomic<std::uint32_t> round_;  // A copy, on a cache line that jobs do not write.
+  alignas(64) os::Atomic<std::uint64_t> round_and_count_;
+};
+
+}  // namespace jobpool::detail
