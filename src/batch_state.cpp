@@ -1,0 +1,205 @@
+#include "batch_state.hpp"
+
+#include <os/lock.hpp>
+
+#include "inside.hpp"
+#include "job_end.hpp"
+
+#include <stdexcept>
+#include <utility>
+
+namespace jobpool::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How long a pipeline lets a ready result wait for company, to be woken once for many.
+constexpr os::Duration kPatience = 1ms;
+
+}  // namespace
+
+BatchState::BatchState(Core& core, const BatchOptions& options, bool keeps_results)
+    : keep_(core),
+      core_(core),
+      order_(options.order),
+      window_(options.window),
+      cancel_on_error_(options.cancel_on_error),
+      keeps_results_(keeps_results) {
+  if (window_ == 0) throw std::invalid_argument("jobpool: window is 0, but must be at least 1");
+  if (os::CanStop(options.stop) && !Forked()) {
+    on_stop.emplace(
+        options.stop, [](void* batch) { static_cast<BatchState*>(batch)->Cancel(); }, this);
+  }
+}
+
+// Waits until `condition` holds, or `deadline`. If the caller's `overall` wait has no deadline, a
+// worker runs the batch's queued jobs meanwhile (P7).
+template <std::predicate Condition>
+bool BatchState::Await(WaitList& list, Condition condition, os::Time deadline, os::Time overall) {
+  while (!condition()) {
+    const bool runs_jobs = WaiterRunsJobs(core_, overall);
+    if (runs_jobs && !queued_.Empty()) {
+      RunForWaiter(core_, *queued_.Front());
+      continue;
+    }
+    const auto can_go_on = [&]() REQUIRES(core_.mutex) {
+      return condition() || (runs_jobs && !queued_.Empty());
+    };
+    if (!list.Await(core_.mutex, can_go_on, deadline, &core_.waiter_spin)) return false;
+  }
+  return true;
+}
+
+void BatchState::Notify() {
+  if (keeps_results_) ready_.Set(ResultIsReady() ? 1 : 0);
+  waiters_.Notify(core_.mutex);
+  if (window_ != kUnlimited) core_.window_waiters.Notify(core_.mutex);
+}
+
+void BatchState::RejectOwnJob() const {
+  if (Inside::Of(*this)) throw std::logic_error("jobpool: a job waits for its own batch");
+}
+
+Status BatchState::Queue(const Offer& offer, const PushOptions& options) {
+  const Ref<BatchState> keep(*this);
+  Admission admission(core_, options, WhenFull::kWait);
+  auto made = Ticket::Make<BatchTicket>(core_, *offer.type, *this);
+  const BatchTicket& ticket = *made;
+  admission.Use(Ref<Ticket>::Adopt(made.Leak()));
+
+  const os::Lock lock(core_.mutex);
+  if (const Status status = FindPlace(admission, ticket); status != Status::kOk) {
+    return Admission::Refuse(core_, status);
+  }
+  ++unfinished_;
+  try {
+    admission.Accept(core_, offer);
+  } catch (...) {
+    --unfinished_;
+    Notify();
+    throw;
+  }
+  return Status::kOk;
+}
+
+// A place in the window and a slot in the pool, both at once. Neither is held while waiting for the
+// other, as a worker that wanted it could be what the wait is for.
+Status BatchState::FindPlace(Admission& admission, const BatchTicket& ticket) {
+  const auto window_open = [&]() REQUIRES(core_.mutex) {
+    return unfinished_ < window_ || ticket.from_own_job_;
+  };
+  for (;;) {
+    if (!window_open()) {
+      const auto decided = [&, unbounded = admission.Unbounded()]() REQUIRES(core_.mutex) {
+        return window_open() || admission.Refusal(core_, unbounded) != Status::kOk;
+      };
+      const os::Time deadline = admission.WaitUntil();
+      const os::Time overall = admission.Unbounded() ? os::kNever : os::Time();
+      if (!Await(core_.window_waiters, decided, deadline, overall)) return admission.TimedOut();
+    }
+    const Status status = admission.FindSlot(core_);
+    if (status != Status::kOk || window_open()) return status;
+    core_.NoteProgress();
+  }
+}
+
+void BatchState::QueueComplete() {
+  const os::Lock lock(core_.mutex);
+  complete_ = true;
+  core_.NoteRefusals();
+  Notify();
+}
+
+void BatchState::Cancel() {
+  const Ref<BatchState> keep(*this);  // Ending the last job lets the owner destroy the Batch.
+  {
+    const os::Lock lock(core_.mutex);
+    cancelled = true;
+    core_.NoteRefusals();
+    Notify();
+    while (!queued_.Empty()) DropTicket(core_, *queued_.Front());
+  }
+  FireTokens(core_, stop);
+}
+
+Status BatchState::WaitAll(os::Time deadline) {
+  RejectOwnJob();
+  const os::Lock lock(core_.mutex);
+  const auto finished = [this]() REQUIRES(core_.mutex) { return unfinished_ == 0; };
+  if (!Await(waiters_, finished, deadline, deadline)) return Status::kTimeout;
+  if (std::exception_ptr error = ReadFirstError()) std::rethrow_exception(std::move(error));
+  return first_drop_;
+}
+
+std::exception_ptr BatchState::ReadFirstError() {
+  if (!keeps_results_ || failures_ == 0) return std::exchange(first_error_, nullptr);
+  BatchTicket* first = nullptr;
+  results_.ForEach([&](BatchTicket& ticket) {
+    if (!ticket.HasUnreadError()) return;
+    if (first == nullptr || ticket.failure_rank_ < first->failure_rank_) first = &ticket;
+  });
+  return first != nullptr ? first->ReadError() : nullptr;
+}
+
+bool BatchState::ResultIsReady() const {
+  return !results_.Empty() && results_.Front()->stage == Ticket::Stage::kEnded;
+}
+
+Receipt BatchState::Next() {
+  RejectOwnJob();
+  const os::Lock lock(core_.mutex);
+  const auto decided = [this]() REQUIRES(core_.mutex) {
+    return ResultIsReady() || ((complete_ || cancelled) && unfinished_ == 0);
+  };
+  Await(waiters_, decided, os::kNever, os::kNever);
+  return Receipt(results_.PopFront());
+}
+
+BatchState::Results BatchState::TakeReady() {
+  const os::Lock lock(core_.mutex);
+  const auto ready = [this]() REQUIRES(core_.mutex) { return ResultIsReady(); };
+  if (!ready()) {
+    const auto half_done = [&, half = unfinished_ / 2]()
+                               REQUIRES(core_.mutex) { return ready() && unfinished_ <= half; };
+    Await(waiters_, half_done, os::Now() + kPatience, os::kNever);
+    Await(waiters_, ready, os::kNever, os::kNever);
+  }
+  Results taken;
+  while (ready()) taken.PushBack(*results_.PopFront());
+  ready_.Set(0);
+  return taken;
+}
+
+void BatchState::Return(Results& results) {
+  const os::Lock lock(core_.mutex);
+  while (BatchTicket* ticket = results_.PopFront()) results.PushBack(*ticket);
+  results_ = std::exchange(results, {});
+}
+
+void BatchState::Finish() noexcept {
+  {
+    const os::Lock lock(core_.mutex);
+    // It cannot wait for the job that it is in, so the last job to end disposes of it.
+    orphaned_ = Inside::Of(*this);
+    if (orphaned_) return;
+    const auto finished = [this]() REQUIRES(core_.mutex) { return unfinished_ == 0; };
+    Await(waiters_, finished, os::kNever, os::kNever);
+  }
+  Dispose();
+}
+
+void BatchState::Dispose() noexcept {
+  on_stop.reset();
+  Results unread;
+  std::exception_ptr error;
+  {
+    const os::Lock lock(core_.mutex);
+    unread = std::exchange(results_, {});
+    error = std::exchange(first_error_, nullptr);
+  }
+  unread.ForEach([](BatchTicket& ticket) { ticket.DropReader(); });
+  if (error != nullptr) ReportError(core_, std::move(error));
+  DropRef();
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,39 @@
+// A pool's options, checked.
+#pragma once
+
+#include <jobpool/options.hpp>
+#include <os/clock.hpp>
+#include <os/thread.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <string>
+
+namespace jobpool::detail {
+
+struct Config {
+  // Throws std::invalid_argument, naming the field.
+  explicit Config(const Options& options);
+
+  // The same for a worker limit, from the constructor or Tune.
+  void CheckWorkers(std::size_t count) const;
+
+  // The workers that start without being needed, and never retire for idleness.
+  std::size_t Floor(std::size_t limit) const {
+    return std::min(min_workers.value_or(limit), limit);
+  }
+
+  bool IdleWorkersRetire() const { return min_workers && idle_timeout != os::Duration::max(); }
+
+  std::size_t queue_capacity;
+  std::size_t cpus;
+  bool times_jobs;
+  std::size_t max_waiting;
+  std::optional<std::size_t> min_workers;
+  os::Duration idle_timeout;
+  std::string name;
+  os::ThreadOptions threads;
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,167 @@
+#include "dispatcher.hpp"
+
+#include <os/lock.hpp>
+
+#include "job_end.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+namespace jobpool::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr os::Duration kRetryStartAfter = 10ms;
+// Wake-ups are sent on unlocking, and the first workers should not wait for the last.
+constexpr std::size_t kPairsPerLock = 8;
+
+// Jobs that have left the queue other than through the dispatcher.
+std::uint64_t Taken(const Core& core) REQUIRES(core.mutex) {
+  return core.counters.accepted - core.queue.Size() - core.counters.dispatched;
+}
+
+// Whether a job waits that the dispatcher could find a worker for.
+bool HasBacklog(const Core& core) REQUIRES(core.mutex) {
+  return core.HasWork() && (!core.channel.Empty() || core.threads < core.limit);
+}
+
+}  // namespace
+
+void Dispatcher::Run() {
+  const os::Lock lock(core_.mutex);
+  while (core_.phase == Phase::kOpening) core_.mutex.Wait(core_.dispatcher_parker);
+  for (AdvancePhase(); core_.phase != Phase::kStopping || core_.threads != 0; AdvancePhase()) {
+    Look();
+    if (!Pair() && !Retire() && !Grow()) Sleep();
+  }
+  core_.watched = false;
+  core_.expiry_timed = false;
+  core_.start_failed = false;
+  core_.phase = Phase::kStopped;
+  core_.wait_group.Close(core_.mutex);
+  core_.phase_waiters.Notify(core_.mutex);
+}
+
+void Dispatcher::AdvancePhase() {
+  if (core_.starting != 0) return;
+  const bool open = core_.phase == Phase::kOpen;
+  if (opening_ != nullptr && (!open || core_.threads >= core_.config.Floor(core_.limit))) {
+    std::exchange(opening_, nullptr)->over = true;
+    core_.phase_waiters.Notify(core_.mutex);
+  }
+  if (!open && core_.Idle() && core_.reserved == 0) core_.phase = Phase::kStopping;
+}
+
+void Dispatcher::Look() {
+  if (!os::HasPassed(pacer_.NextLook()) || wanted_ != 0) return;
+  const os::Time now = os::Now();
+  const std::uint64_t taken = Taken(core_);
+  if (now >= retry_at_) core_.start_failed = false;
+  if (!HasBacklog(core_) && !pacer_.SawJobs(taken)) return pacer_.Rest();
+  // While a worker that was woken has had no CPU, more workers would get none either.
+  if (HasBacklog(core_) && core_.searching == 0 && core_.arriving == 0) {
+    wanted_ = pacer_.Look(now, taken, core_.busy);
+  }
+  pacer_.Watch(now, taken);
+}
+
+// Oldest job, newest free worker.
+bool Dispatcher::Pair() {
+  std::size_t paired = 0;
+  for (; wanted_ != 0 && paired < kPairsPerLock && core_.HasWork() && !core_.channel.Empty();
+       --wanted_, ++paired) {
+    core_.channel.SendJob(core_.mutex, TakeJob(core_));
+    ++core_.arriving;
+    ++core_.counters.dispatched;
+  }
+  if (paired == 0) return false;
+  const os::Unlocked send_wake_ups(core_.mutex);
+  return true;
+}
+
+// The stop handshake: one worker is sent stop, and the next only once that one has acknowledged.
+// The dispatcher goes on with its other duties meanwhile, as on_worker_stop may need them.
+bool Dispatcher::Retire() {
+  std::unique_ptr<Worker> gone;
+  if (const Mailbox* acknowledged = core_.channel.TakeAcknowledgement()) {
+    if (acknowledged == stopping_) stopping_ = nullptr;
+    gone = roster_.Remove(acknowledged->index);
+  }
+  if (os::HasPassed(NextRetirement())) stopping_ = &core_.channel.SendStop(core_.mutex);
+  if (gone == nullptr) return false;
+  {
+    const os::Unlocked unlocked(core_.mutex);
+    gone = nullptr;
+  }
+  --core_.threads;
+  return true;
+}
+
+// When the oldest free worker is due to be sent stop.
+os::Time Dispatcher::NextRetirement() const {
+  if (stopping_ != nullptr || core_.channel.Empty()) return os::kNever;
+  if (core_.phase == Phase::kStopping || roster_.Size() > core_.limit) return {};
+  if (!core_.config.IdleWorkersRetire() || roster_.Size() <= core_.config.Floor(core_.limit)) {
+    return os::kNever;
+  }
+  return Deadline(core_.config.idle_timeout).From(core_.channel.OldestFreeSince());
+}
+
+bool Dispatcher::Grow() {
+  const bool below_floor = core_.phase == Phase::kOpen && !core_.start_failed &&
+                           core_.threads < core_.config.Floor(core_.limit);
+  if (!core_.CanUseNewWorker()) wanted_ = 0;
+  if (!below_floor && wanted_ == 0 && !core_.NeedsNewWorkerNow()) return false;
+  if (wanted_ != 0) --wanted_;
+  StartWorker();
+  return true;
+}
+
+void Dispatcher::StartWorker() {
+  ++core_.threads;
+  ++core_.starting;
+  ++core_.arriving;
+  std::exception_ptr error;
+  try {
+    const os::Unlocked unlocked(core_.mutex);
+    roster_.Start(core_);
+    failure_reported_ = false;
+    return;
+  } catch (...) {
+    error = std::current_exception();
+  }
+  --core_.threads;
+  --core_.starting;
+  --core_.arriving;
+  SurviveFailedStart(std::move(error));
+}
+
+// P11.
+void Dispatcher::SurviveFailedStart(std::exception_ptr error) {
+  core_.start_failed = true;
+  retry_at_ = os::Now() + kRetryStartAfter;
+  if (opening_ != nullptr && opening_->error == nullptr) {
+    opening_->error = std::move(error);
+    core_.Close();
+  } else if (!std::exchange(failure_reported_, true)) {
+    const os::Unlocked unlocked(core_.mutex);
+    core_.hooks.Error(error);
+  }
+  if (core_.threads != 0) return;
+  // Jobs that come meanwhile get a try of their own.
+  for (std::size_t left = core_.queue.Size(); left != 0 && core_.HasWork(); --left) {
+    DropOldest(core_, Status::kNoThread);
+  }
+}
+
+void Dispatcher::Sleep() {
+  if (pacer_.NextLook() == os::kNever && HasBacklog(core_)) pacer_.Watch(os::Now(), Taken(core_));
+  const os::Time retirement = NextRetirement();
+  core_.watched = pacer_.NextLook() != os::kNever;
+  core_.expiry_timed = retirement != os::kNever;
+  core_.mutex.Wait(core_.dispatcher_parker, std::min(pacer_.NextLook(), retirement));
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,44 @@
+// A parallel loop is a batch of a few jobs, each of which takes chunks until none is left.
+#include <jobpool/batch.hpp>
+#include <jobpool/for_each.hpp>
+#include <os/atomic.hpp>
+
+#include <algorithm>
+#include <stop_token>
+
+namespace jobpool::detail {
+namespace {
+
+// The loop can end this small a part of a worker's share late, however uneven the work is.
+constexpr std::size_t kChunksPerWorker = 64;
+constexpr std::size_t kMostJobs = 4096;
+
+}  // namespace
+
+Status RunChunks(Pool& pool, std::size_t count,
+                 const std::function<void(std::size_t, std::size_t)>& chunk) {
+  if (count == 0) return Status::kOk;
+  const std::size_t jobs = std::clamp<std::size_t>(std::min(pool.Cap(), count), 1, kMostJobs);
+  const std::size_t size = std::max<std::size_t>(count / (jobs * kChunksPerWorker), 1);
+  os::Atomic<std::size_t> next;
+  const auto take_chunks = [&](const std::stop_token& token) {
+    while (!token.stop_requested()) {
+      const std::size_t first = next.Add(size);
+      if (first >= count) return;
+      chunk(first, std::min(first + size, count));
+    }
+  };
+
+  Batch<> batch(pool, {.cancel_on_error = true});
+  Status refusal = batch.Queue(take_chunks);
+  // One job is enough to finish, so the others are not worth a wait for room or a broken bound.
+  for (std::size_t i = 1; i < jobs && refusal == Status::kOk && next.Load() < count; ++i) {
+    if (batch.Queue(take_chunks, {.wait = std::chrono::seconds(0)}) != Status::kOk) break;
+  }
+  const Status dropped = batch.WaitAll();
+  if (next.Load() >= count) return Status::kOk;
+  if (refusal != Status::kOk) return refusal;
+  return dropped != Status::kOk ? dropped : Status::kCancelled;
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,83 @@
+// A pipeline is a batch whose caller queues one item for each that it takes out.
+#include <jobpool/pipeline.hpp>
+
+#include "batch_state.hpp"
+
+#include <algorithm>
+
+namespace jobpool::detail {
+namespace {
+
+constexpr std::size_t kItemsPerWorker = 8;
+constexpr std::size_t kMostWorkersCounted = 1024;
+
+class PipelineRun {
+ public:
+  PipelineRun(Pool& pool, PipelineEnds& ends, const PipelineOptions& options)
+      : ends_(ends),
+        window_(options.window != 0 ? options.window
+                                    : kItemsPerWorker * std::min(pool.Cap(), kMostWorkersCounted)),
+        batch_(pool, {.order = options.order, .cancel_on_error = true, .stop = options.stop},
+               true) {}
+
+  // Where the sink threw, the results behind its item are still here.
+  ~PipelineRun() {
+    if (!ready_.Empty()) batch_.state().Return(ready_);
+  }
+
+  Status Run() {
+    if (batch_.state().Forked()) return Status::kClosed;
+    Status refusal = Status::kOk;
+    bool whole = true;
+    for (bool more = true; whole && (more || in_flight_ != 0);) {
+      if (Stopped()) {
+        whole = false;
+      } else if (!more || in_flight_ == window_ || batch_.state().HasReady()) {
+        whole = DrainReady();
+      } else {
+        const std::optional<Status> fed = ends_.Feed(batch_);
+        more = fed == Status::kOk;
+        in_flight_ += more ? 1 : 0;
+        refusal = fed.value_or(Status::kOk);
+      }
+    }
+    if (!whole) {
+      batch_.state().Return(ready_);
+      batch_.Cancel();
+    }
+    const Status dropped = batch_.WaitAll({});
+    if (dropped != Status::kOk) return dropped;
+    return !whole || (refusal != Status::kOk && Stopped()) ? Status::kCancelled : refusal;
+  }
+
+ private:
+  bool Stopped() {
+    const std::optional<os::StopCallback>& on_stop = batch_.state().on_stop;
+    return on_stop && on_stop->Requested();
+  }
+
+  // False at a gap.
+  bool DrainReady() {
+    for (ready_ = batch_.state().TakeReady(); !ready_.Empty(); --in_flight_) {
+      const BatchTicket& next = *ready_.Front();
+      if (next.status() != Status::kOk || next.interrupted() || Stopped()) return false;
+      const Receipt receipt(ready_.PopFront());
+      ends_.Drain(next.result());
+    }
+    return true;
+  }
+
+  PipelineEnds& ends_;
+  const std::size_t window_;
+  BatchHandle batch_;
+  BatchState::Results ready_;
+  std::size_t in_flight_ = 0;
+};
+
+}  // namespace
+
+Status RunPipeline(Pool& pool, PipelineEnds& ends, const PipelineOptions& options) {
+  return PipelineRun(pool, ends, options).Run();
+}
+
+}  // namespace jobpool::detail

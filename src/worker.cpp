@@ -1,0 +1,109 @@
+#include "worker.hpp"
+
+#include <os/clock.hpp>
+#include <os/lock.hpp>
+
+#include "job_end.hpp"
+
+#include <string>
+#include <utility>
+
+namespace jobpool::detail {
+
+Worker::Worker(Core& core, std::size_t index)
+    : core_(core), inside_(core, std::optional(index)), mailbox_(index) {
+  const auto main = [](void* worker) { static_cast<Worker*>(worker)->Main(); };
+  thread_.Start(core.config.threads, core.config.name, std::to_string(index), main, this);
+}
+
+void Worker::Main() {
+  inside_.EnterThread();
+  const os::Lock lock(core_.mutex);
+  Begin();
+  try {
+    Serve();
+  } catch (...) {
+    // A job is ending this thread. The dispatcher replaces it if need be.
+    core_.CallWorker();
+    Acknowledge();
+    throw;
+  }
+  Acknowledge();
+}
+
+void Worker::Begin() {
+  --core_.arriving;
+  {
+    const os::Unlocked unlocked(core_.mutex);
+    core_.hooks.WorkerStart(mailbox_.index);
+  }
+  if (--core_.starting == 0) core_.WakeDispatcher();
+}
+
+// Returns when it is sent stop.
+void Worker::Serve() {
+  for (bool may_search = false;;) {
+    if (core_.HasWork()) {
+      JobBox job = TakeJob(core_);
+      core_.CallWorker();
+      RunInSlot(core_, job);
+      may_search = true;
+    } else if (may_search) {
+      may_search = Search();
+    } else if (core_.queue.Oversized()) {
+      QueuedJobs::StoragePtr spare = core_.queue.Shrink();
+      const os::Unlocked unlocked(core_.mutex);
+      spare = nullptr;
+    } else {
+      const Mailbox::Message message = Rest();
+      if (message == Mailbox::Message::kStop) return;
+      if (message == Mailbox::Message::kSearch) {
+        --core_.searching;
+      } else {
+        --core_.arriving;
+        JobBox job = std::move(mailbox_.job);
+        RunInSlot(core_, job);
+      }
+      may_search = true;
+    }
+  }
+}
+
+// Spins for a job, and returns whether one showed. Half the CPUs at most do so, and leave the rest
+// to the pushers.
+bool Worker::Search() {
+  if (!core_.queue.Empty() || core_.searching >= core_.config.cpus / 2) return false;
+  const os::Duration spin = core_.worker_spin.Take();
+  if (spin == os::Duration::zero()) return false;
+  const os::Gauge& queued = core_.queue.Gauge();
+  bool showed = false;
+  ++core_.searching;
+  {
+    const os::Unlocked unlocked(core_.mutex);
+    showed = queued.SpinWhileZero(spin);
+  }
+  --core_.searching;
+  core_.worker_spin.Record(showed);
+  return showed;
+}
+
+Mailbox::Message Worker::Rest() {
+  const bool expires = core_.config.IdleWorkersRetire();
+  if (expires) mailbox_.free_since = os::Now();
+  const bool surplus = core_.phase == Phase::kStopping || core_.threads > core_.limit;
+  const bool needs_timer =
+      expires && !core_.expiry_timed && core_.threads > core_.config.Floor(core_.limit);
+  if (surplus || needs_timer) core_.WakeDispatcher();
+  return core_.channel.Receive(core_.mutex, mailbox_);
+}
+
+void Worker::Acknowledge() {
+  {
+    const os::Unlocked unlocked(core_.mutex);
+    core_.hooks.WorkerStop(mailbox_.index);
+  }
+  core_.channel.Acknowledge(mailbox_);
+  core_.WakeDispatcher();
+}
+
+}  // namespace jobpool::detail
