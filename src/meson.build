@@ -1,5 +1,21 @@
 threads_dep = dependency('threads')
-concurrentqueue_dep = declare_dependency()
+
+# A package, then a bare header (Debian's has no package file), then the wrap.
+concurrentqueue_dep = dependency(
+  'concurrentqueue',
+  required: false,
+  allow_fallback: false,
+  include_type: 'system',
+)
+foreach folder : ['', 'moodycamel/', 'concurrentqueue/']
+  if not concurrentqueue_dep.found() and cpp.has_header(folder + 'concurrentqueue.h')
+    concurrentqueue_dep = declare_dependency()
+  endif
+endforeach
+if not concurrentqueue_dep.found()
+  concurrentqueue_dep = dependency('concurrentqueue')
+endif
+
 public_include = include_directories('../include')
 private_include = include_directories('.')
 
@@ -40,14 +56,28 @@ os_sources = files(
   'os/thread.cpp',
 )
 
+# A new minor version may change the ABI.
+version_parts = meson.project_version().split('.')
+soversion = version_parts[0] + '.' + version_parts[1]
+is_static = get_option('default_library') == 'static'
+
 jobpool_lib = library(
   'jobpool',
   engine_sources + os_sources,
   include_directories: [public_include, private_include],
   dependencies: [threads_dep, concurrentqueue_dep],
+  version: meson.project_version(),
+  soversion: soversion,
+  # A parent project's installed programs need a shared library, and nothing else of ours.
+  install: not (meson.is_subproject() and is_static),
 )
 jobpool_dep = declare_dependency(
   link_with: jobpool_lib,
   include_directories: public_include,
   dependencies: threads_dep,
 )
+meson.override_dependency('jobpool', jobpool_dep)
+
+if not meson.is_subproject()
+  subdir('package')
+endif

@@ -19,6 +19,7 @@ subdir('schedules')
 subdir('stress')
 subdir('adapters')
 subdir('install')
+subdir('docs')
 if samples.allowed()
   subdir('samples')
 endif

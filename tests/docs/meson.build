@@ -1,0 +1,27 @@
+# The manual's programs are compiled by the test, as a reader would, against this build's library.
+docs_compiler = cpp.cmd_array() + [
+  '-std=c++20',
+  '-Wall',
+  '-Wextra',
+  '-Werror',
+  '-I' + meson.project_source_root() / 'include',
+]
+if get_option('b_sanitize') != 'none'
+  docs_compiler += '-fsanitize=' + get_option('b_sanitize')
+endif
+if get_option('b_coverage')
+  docs_compiler += '--coverage'
+endif
+
+docs_libraries = [jobpool_lib, '-Wl,-rpath,' + meson.project_build_root() / 'src', '-pthread']
+if cpp.find_library('prometheus-cpp-core', required: false).found()
+  docs_libraries += '-lprometheus-cpp-core'
+endif
+
+test(
+  'manual',
+  python,
+  args: [files('manual_test.py'), docs_compiler, '--', docs_libraries],
+  suite: 'docs',
+  timeout: 600,
+)

@@ -1,0 +1,26 @@
+"""Running the tools that a user of the library would run."""
+
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CONSUMER = ROOT / "tests/install/consumer"
+
+
+def attempt(
+    *command: str | Path, stdin: str = "", env: dict[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    # Under a git hook, GIT_DIR and its kin would point our commits at the developer's repository.
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")}
+    environment = inherited | {"LC_ALL": "C"} | (env or {})
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, env=environment)
+
+
+def run(*command: str | Path, stdin: str = "", env: dict[str, str] | None = None) -> str:
+    """Returns the command's output, or fails the test with it."""
+    done = attempt(*command, stdin=stdin, env=env)
+    if done.returncode != 0:
+        line = " ".join(map(str, command))
+        raise AssertionError(f"{line} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout

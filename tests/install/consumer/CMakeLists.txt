@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.24)
+project(consumer LANGUAGES CXX)
+
+if(JOBPOOL_URL)
+  include(FetchContent)
+  FetchContent_Declare(jobpool GIT_REPOSITORY ${JOBPOOL_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(jobpool)
+  get_target_property(jobpool_VERSION jobpool::jobpool VERSION)
+else()
+  find_package(jobpool ${JOBPOOL_WANTED} REQUIRED)
+endif()
+message(STATUS "jobpool is version ${jobpool_VERSION}.")
+
+add_executable(consumer main.cpp)
+target_link_libraries(consumer PRIVATE jobpool::jobpool)

@@ -1,0 +1,84 @@
+"""What the compiler named by CXX says about the public headers, used rightly and wrongly."""
+
+import os
+import subprocess
+import unittest
+
+from commands import CONSUMER, ROOT, attempt
+
+WARNINGS = ["-Werror", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow"]
+# clang 14 knows C++23 only by this name.
+STANDARDS = ["c++20", "c++2b"]
+THIRD_PARTY = {"asio.hpp": "asio.hpp", "prometheus.hpp": "prometheus/collectable.h"}
+
+# A misuse, and the condition that the error must name.
+WRONG_CALLS = {
+    "pool.JobQueue().Push([](int) {})": "kIsCallableWithOrWithoutAStopToken",
+    "pool.Submit(42)": "kIsCallableWithOrWithoutAStopToken",
+    'batch.Queue([] { return "text"; })': "kResultConvertsTo",
+    "Pipeline(pool, [] { return 1; }, twice, sink)": "kSourceReturnsAnOptional",
+    "Pipeline(pool, source, [](char*) {}, sink)": "kIsCallableWithOrWithoutAStopToken",
+    "Pipeline(pool, source, twice, [](char*) {})": "kSinkTakesWhatWorkReturns",
+    "ForEach(pool, numbers, [](char*) {})": "kIsCallableWithAnElement",
+}
+WRONG_CALL_PROGRAM = """#include <jobpool/jobpool.hpp>
+void Use(jobpool::Pool& pool, jobpool::Batch<int>& batch, int (&numbers)[3],
+         std::optional<int> (*source)(), int (*twice)(int), void (*sink)(int)) {
+  %s;
+}
+"""
+MOST_ERROR_LINES = 30
+
+
+def compile_text(source: str, *flags: str) -> subprocess.CompletedProcess[str]:
+    compiler = os.environ["CXX"]
+    return attempt(
+        compiler, "-fsyntax-only", f"-I{ROOT / 'include'}", *flags, "-xc++", "-", stdin=source
+    )
+
+
+def is_installed(header: str) -> bool:
+    probe = f"#if !__has_include(<{header}>)\n#error\n#endif\n"
+    return compile_text(probe).returncode == 0
+
+
+class Headers(unittest.TestCase):
+    def assert_clean(self, source: str) -> None:
+        for standard in STANDARDS:
+            done = compile_text(source, f"-std={standard}", *WARNINGS)
+            self.assertEqual((done.returncode, done.stderr), (0, ""), f"{standard}\n{done.stderr}")
+
+    def test_each_compiles_alone(self) -> None:
+        headers = sorted(path.name for path in (ROOT / "include/jobpool").glob("*.hpp"))
+        self.assertIn("jobpool.hpp", headers)
+        for header in headers:
+            with self.subTest(header):
+                if header in THIRD_PARTY and not is_installed(THIRD_PARTY[header]):
+                    self.skipTest(f"<{THIRD_PARTY[header]}> is not installed")
+                self.assert_clean(f"#include <jobpool/{header}>\n")
+
+    def test_instantiated_templates_give_no_warning(self) -> None:
+        self.assert_clean((CONSUMER / "main.cpp").read_text())
+
+    def test_main_header_needs_no_other_library(self) -> None:
+        listed = compile_text("#include <jobpool/jobpool.hpp>\n", "-std=c++20", "-M").stdout
+        included = listed.replace(str(ROOT), "")
+        self.assertIn("jobpool/pool.hpp", included)
+        self.assertNotRegex(included, "asio|prometheus|coroutine|concurrentqueue")
+
+    def test_cpp17_is_told_what_it_needs(self) -> None:
+        done = compile_text("#include <jobpool/jobpool.hpp>\n", "-std=c++17")
+        first_error = next(line for line in done.stderr.splitlines() if "error" in line)
+        self.assertIn("jobpool needs C++20", first_error)
+
+    def test_wrong_callable_gets_one_short_error(self) -> None:
+        for call, expected in WRONG_CALLS.items():
+            with self.subTest(call):
+                message = compile_text(WRONG_CALL_PROGRAM % call, "-std=c++20").stderr
+                self.assertEqual(message.count(" error: "), 1, message)
+                self.assertRegex(message, f"{expected}<.*evaluated to '?false")
+                self.assertLessEqual(len(message.splitlines()), MOST_ERROR_LINES, message)
+
+
+if __name__ == "__main__":
+    unittest.main()
