@@ -11,8 +11,8 @@
 
 namespace jobpool {
 
-// Runs each handler as a job. Works with asio::post, strands, any_io_executor and co_spawn. The
-// pool must outlive every use, an operation that is yet to complete included.
+// Runs each handler as a job. Works with asio::post, strands, any_io_executor and co_spawn. It
+// may outlive the pool, which then counts as closed.
 //
 // Asio cannot be told "full": to block would stall an event loop, and to refuse would wedge a
 // strand. So handlers pass the queue's bound, and are counted in `overflowed`.
@@ -29,12 +29,12 @@ class AsioExecutor {
   // They belong to `context` instead, which must outlive them and the handlers in the pool.
   // Destroying it destroys the handlers that are still held by its strands and its pending I/O.
   AsioExecutor(Pool& pool, asio::execution_context& context) noexcept
-      : pool_(&pool), context_(&context) {}
+      : pool_(pool), context_(&context) {}
 
   // A closed pool is no exception, because a strand calls this from a destructor.
   template <Job F>
   void execute(F&& handler) const {
-    detail::PoolAccess::PushPastBound(*pool_, std::forward<F>(handler));
+    pool_.PushPastBound(std::forward<F>(handler));
   }
 
   asio::execution_context& query(asio::execution::context_t) const noexcept { return *context_; }
@@ -52,7 +52,7 @@ class AsioExecutor {
     return *context;
   }
 
-  Pool* pool_;
+  detail::PoolHandle pool_;
   asio::execution_context* context_;
 };
 

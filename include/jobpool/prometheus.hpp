@@ -11,6 +11,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <jobpool/detail/pool_access.hpp>
 #include <jobpool/options.hpp>
 #include <jobpool/pool.hpp>
 #include <jobpool/status.hpp>
@@ -97,16 +98,16 @@ class JobTimes {
 };
 
 // Reports pools, each with its name as the label `pool`. An exposition may name a metric only
-// once, so all of its pools go in one collector. Any threads may call Collect at once. The pools
-// must outlive those calls.
+// once, so all of its pools go in one collector. Any threads may call Collect at once. A pool may
+// be destroyed at any time, and is then reported with its last counts.
 class PrometheusCollector : public prometheus::Collectable {
  public:
   struct Source {
-    const Pool& pool;
+    Pool& pool;
     std::optional<JobTimes> times{};  // Unset: no histograms.
   };
 
-  explicit PrometheusCollector(const Pool& pool, std::optional<JobTimes> times = {})
+  explicit PrometheusCollector(Pool& pool, std::optional<JobTimes> times = {})
       : PrometheusCollector(std::vector<Source>{{pool, std::move(times)}}) {}
 
   // Two pools with one name are a std::invalid_argument.
@@ -116,7 +117,8 @@ class PrometheusCollector : public prometheus::Collectable {
       if (std::ranges::find(watched_, label, &Watched::label) != watched_.end()) {
         throw std::invalid_argument("jobpool: two pools in one collector have the name " + label);
       }
-      watched_.push_back({&source.pool, std::move(label), source.times});
+      watched_.push_back({detail::PoolHandle(source.pool), source.pool.JobQueue().Capacity(),
+                          std::move(label), source.times});
     }
   }
 
@@ -128,7 +130,8 @@ class PrometheusCollector : public prometheus::Collectable {
 
  private:
   struct Watched {
-    const Pool* pool;
+    detail::PoolHandle pool;
+    std::size_t queue_capacity;
     std::string label;
     std::optional<JobTimes> times;
   };
@@ -154,12 +157,12 @@ class PrometheusCollector : public prometheus::Collectable {
       add(MetricType::Histogram, name, help).histogram = source->Collect().histogram;
     };
 
-    const PoolStats stats = watched.pool->Stats();
+    const PoolStats stats = watched.pool.Stats();
     gauge("jobpool_worker_limit", stats.limit, "The most jobs that may run at once.");
     gauge("jobpool_workers", stats.threads, "Live worker threads.");
     gauge("jobpool_jobs_running", stats.running, "Jobs that workers hold.");
     gauge("jobpool_jobs_queued", stats.queued, "Accepted jobs that no worker has taken.");
-    gauge("jobpool_queue_capacity", watched.pool->JobQueue().Capacity(),
+    gauge("jobpool_queue_capacity", watched.queue_capacity,
           "Jobs accepted while every worker is busy.");
     gauge("jobpool_pushers_waiting", stats.waiting, "Threads blocked for room in the queue.");
     counter("jobpool_jobs_accepted_total", stats.accepted, "Jobs accepted.");

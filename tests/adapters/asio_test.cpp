@@ -145,6 +145,18 @@ TEST_CASE("asio: a timer completes on a worker, with or without an io_context") 
   CHECK(pool.Stats().succeeded == 2);
 }
 
+TEST_CASE("asio: an operation that completes after its pool is gone is discarded") {
+  asio::io_context io;
+  auto pool = std::make_unique<Pool>(1, 1);
+  const auto witness = std::make_shared<int>(0);
+  asio::steady_timer timer(AsioExecutor(*pool, io), 0ms);
+  timer.async_wait([witness](const asio::error_code&) { ++*witness; });
+  pool.reset();
+  CHECK(io.run() == 1);
+  CHECK(*witness == 0);
+  CHECK(witness.use_count() == 1);
+}
+
 // Asio 1.22 has coroutines with g++, but with clang only on libc++.
 #if defined(ASIO_HAS_CO_AWAIT)
 

@@ -81,7 +81,7 @@ TEST_CASE("prometheus: times fall into the buckets given, in seconds") {
   const JobTimes times({1, 4});
   times({.queued_for = 500ms, .ran_for = 2s});
   times({.queued_for = 250ms, .ran_for = 8s});
-  const Pool pool({.workers = 1, .name = "p"});
+  Pool pool({.workers = 1, .name = "p"});
   const std::string text = Scrape(PrometheusCollector(pool, times));
   CHECK(ValueOf(text, R"(jobpool_job_queue_seconds_sum{pool="p"})") == 0.75);
   CHECK(ValueOf(text, R"(jobpool_job_queue_seconds_bucket{pool="p",le="1"})") == 2);
@@ -96,8 +96,8 @@ TEST_CASE("prometheus: times fall into the buckets given, in seconds") {
 
 TEST_CASE("prometheus: several pools share one exposition, under different names") {
   const JobTimes times;
-  const Pool fixed({.workers = 2, .name = "fixed", .on_job_end = times});
-  const Pool lazy({.workers = kUnlimited, .min_workers = 0, .name = "lazy"});
+  Pool fixed({.workers = 2, .name = "fixed", .on_job_end = times});
+  Pool lazy({.workers = kUnlimited, .min_workers = 0, .name = "lazy"});
   const std::string text = Scrape(PrometheusCollector({{lazy}, {fixed, times}}));
   CHECK(ValueOf(text, R"(jobpool_worker_limit{pool="fixed"})") == 2);
   CHECK(std::isinf(ValueOf(text, R"(jobpool_worker_limit{pool="lazy"})")));
@@ -105,6 +105,25 @@ TEST_CASE("prometheus: several pools share one exposition, under different names
   CHECK(std::isnan(ValueOf(text, R"(jobpool_job_run_seconds_count{pool="lazy"})")));
   CHECK(PromtoolAccepts(text));
   CHECK_THROWS_AS(PrometheusCollector({{lazy}, {lazy}}), std::invalid_argument);
+}
+
+TEST_CASE("prometheus: a pool may be destroyed while it is scraped, and keeps its last counts") {
+  for (int round = 0; round < 20; ++round) {
+    const JobTimes times;
+    auto pool = std::make_unique<Pool>(Options{.workers = 2, .name = "p", .on_job_end = times});
+    const PrometheusCollector collector(*pool, times);
+    Gate scraping;
+    const std::jthread scraper([&](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); scraping.Open()) collector.Collect();
+    });
+    scraping.Wait();
+    for (int i = 0; i < 100; ++i) pool->JobQueue().Push([] {});
+    pool.reset();
+    const std::string text = Scrape(collector);
+    CHECK(ValueOf(text, R"(jobpool_workers{pool="p"})") == 0);
+    CHECK(ValueOf(text, R"(jobpool_jobs_succeeded_total{pool="p"})") == 100);
+    CHECK(ValueOf(text, R"(jobpool_job_run_seconds_count{pool="p"})") == 100);
+  }
 }
 
 TEST_CASE("prometheus: any pool name stays one label value") {
