@@ -17,10 +17,11 @@ using Request = Parser::value_type;
 constexpr std::size_t kMaxHeaderBytes = 8 * 1024;
 constexpr std::size_t kMaxBodyBytes = 64 * 1024;
 
-Response TooLarge(const Parser& parser) {
-  if (parser.is_header_done()) {
-    return {413, "the body is over " + std::to_string(kMaxBodyBytes) + " bytes\n"};
-  }
+Response BodyTooLarge() {
+  return {413, "the body is over " + std::to_string(kMaxBodyBytes) + " bytes\n"};
+}
+
+Response HeaderTooLarge() {
   return {431, "the header is over " + std::to_string(kMaxHeaderBytes) + " bytes\n"};
 }
 
@@ -46,9 +47,8 @@ std::optional<Response> ReadRequest(Socket& socket, std::string& input, Parser& 
     input.erase(0, used);
     bytes_left -= used;
     const bool needs_more = error == http::error::need_more;
-    if (error == http::error::body_limit || error == http::error::header_limit) {
-      return TooLarge(parser);
-    }
+    if (error == http::error::body_limit) return BodyTooLarge();
+    if (error == http::error::header_limit) return HeaderTooLarge();
     if (error && !needs_more) return Response{400, "malformed request: " + error.message() + "\n"};
     if (parser.is_done()) break;
 
@@ -57,7 +57,9 @@ std::optional<Response> ReadRequest(Socket& socket, std::string& input, Parser& 
       if (parser.get().count(http::field::expect) != 0) break;
       bytes_left = kMaxBodyBytes;
     }
-    if (bytes_left == 0 || (needs_more && input.size() >= bytes_left)) return TooLarge(parser);
+    if (bytes_left == 0 || (needs_more && input.size() >= bytes_left)) {
+      return parser.is_header_done() ? BodyTooLarge() : HeaderTooLarge();
+    }
     if (needs_more || input.empty()) {
       const Socket::Read read = socket.ReadSome(input, deadline);
       if (read == Socket::Read::kTimedOut) return Response{408, "the request took too long\n"};

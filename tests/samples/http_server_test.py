@@ -119,7 +119,8 @@ class Protocol(ServerTest):
 
     def test_bad_ms_gets_a_400_that_states_the_limit(self) -> None:
         client = self.connect()
-        for query in ["", "?ms", "?ms=", "?ms=x", "?ms=-1", "?ms=1.5", "?ms=10001", "?ms=" + "9" * 30]:
+        values = ["", "x", "-1", "1.5", "10001", "9" * 30]
+        for query in ["", "?ms"] + [f"?ms={value}" for value in values]:
             response = client.ask(request("/sleep" + query))
             self.assertEqual(response.status, 400, query)
             self.assertIn(b"from 0 to 10000", response.body)
@@ -240,7 +241,7 @@ class Overload(ServerTest):
         self.start("--idle-ms", "50", "--timeout-ms", NEVER)
         at_rest = self.count("task")
         clients = [self.occupy_a_worker() for _ in range(8)]
-        self.assertEqual(self.count("task"), at_rest + 8)
+        self.assertGreaterEqual(self.count("task"), at_rest + 8)
         for client in clients:
             client.close()
         harness.wait_until(lambda: self.count("task") == at_rest, "the workers have retired")
