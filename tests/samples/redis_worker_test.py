@@ -99,14 +99,20 @@ class WorkerTest(unittest.TestCase):
         self.address = ("--host", "127.0.0.1", "--port", self.redis.port)
 
     def test_three_consumers_run_every_job_though_one_is_killed(self) -> None:
-        count = 20_000
         flags = ("--workers", "4", "--queue", "60", *QUICK_RECLAIM)
         workers = {name: Worker(self, name, *flags) for name in "abc"}
-        self.redis.add([f"n {n} ms {int(n % 4 == 0)}" for n in range(1, count + 1)])
+        victim = workers["a"]
+        added: list[int] = []
+
+        def add(count: int) -> None:
+            numbers = range(len(added) + 1, len(added) + count + 1)
+            self.redis.add([f"n {n} ms {int(n % 4 == 0)}" for n in numbers])
+            added.extend(numbers)
 
         def freeze_one_with_jobs() -> bool:
-            victim = workers["a"]
-            if not victim.numbers():
+            all_have_worked = all(worker.numbers() for worker in workers.values())
+            add(500)  # so that the work cannot run out first
+            if not all_have_worked:
                 return False
             victim.process.send_signal(signal.SIGSTOP)
             if self.redis.call("XPENDING jobs workers - + 1 a"):
@@ -114,13 +120,14 @@ class WorkerTest(unittest.TestCase):
             victim.process.send_signal(signal.SIGCONT)
             return False
 
+        add(10_000)
         harness.wait_until(freeze_one_with_jobs, "a consumer is stopped in the midst of its work")
-        workers["a"].process.kill()
+        victim.process.kill()
+        add(max(0, 20_000 - len(added)))
         self.redis.wait_until_done()
         self.assertEqual([workers["b"].stop(), workers["c"].stop()], [0, 0])
         ran = [worker.numbers() for worker in workers.values()]
-        self.assertTrue(all(ran))
-        self.assertEqual(set().union(*ran), set(range(1, count + 1)))
+        self.assertEqual(set().union(*ran), set(added))
         self.assertEqual(self.redis.call("XPENDING jobs workers")[0], 0)
 
     def test_reads_only_what_the_pool_has_room_for_and_acknowledges_nothing_early(self) -> None:
