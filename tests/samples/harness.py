@@ -47,6 +47,40 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.005)
 
 
+class Terminal:
+    """A pseudo-terminal. Give `device` to the sample, and `read` what it shows."""
+
+    def __init__(self) -> None:
+        self._screen, self.device = os.openpty()
+        os.set_blocking(self._screen, False)
+        self._shown = b""
+
+    def __enter__(self) -> "Terminal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._screen)
+        os.close(self.device)
+
+    def read(self) -> bytes:
+        """Everything written to it so far."""
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                self._shown += os.read(self._screen, 65536)
+        return self._shown
+
+
+@contextlib.contextmanager
+def closed_pipe() -> Iterator[int]:
+    """The writing end of a pipe whose reader has left."""
+    reader, writer = os.pipe()
+    os.close(reader)
+    try:
+        yield writer
+    finally:
+        os.close(writer)
+
+
 def main() -> None:
     """Runs the calling script's tests."""
     if len(sys.argv) < 2:
