@@ -1,0 +1,12 @@
+checksum_cli11 = dependency('CLI11', required: samples)
+checksum_crypto = dependency('libcrypto', required: samples)
+
+if checksum_cli11.found() and checksum_crypto.found()
+  sample_programs += {
+    'checksum': executable(
+      'checksum',
+      files('hasher.cpp', 'main.cpp', 'report.cpp', 'walk.cpp'),
+      dependencies: [jobpool_dep, checksum_cli11, checksum_crypto],
+    ),
+  }
+endif

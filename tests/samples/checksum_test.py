@@ -1,0 +1,312 @@
+"""The checksum tool, against sha256sum."""
+
+import contextlib
+import hashlib
+import os
+import random
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import harness
+
+AWKWARD_NAMES = [
+    b"two words",
+    b" edges ",
+    b"back\\slash",
+    b"new\nline",
+    b"return\r",
+    b"tab\tquote'\"",
+    b"latin1-\xe9\xff",
+    "\u65e5\u672c\u8a9e".encode(),
+    b"*star",
+    b"%s%n",
+    b"[id]",
+    b"[a,b]",
+    b"[]",
+    b"{}",
+    b"++",
+    b"%%",
+    b"a=b",
+    b"-j",
+    b"--",
+    b"--help",
+    b"n" * 255,
+]
+ERASE_LINE = b"\r\x1b[K"
+NOBODY = 65534
+
+
+def write(path: str | bytes, contents: bytes = b"text") -> None:
+    file = Path(os.fsdecode(path))
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(contents)
+
+
+def write_endless_file(path: str) -> None:
+    """A sparse file that no test could wait for."""
+    write(path)
+    os.truncate(path, 1 << 40)
+
+
+def sha256sum(*paths: str | bytes, stdin: bytes = b"") -> bytes:
+    return subprocess.check_output(["sha256sum", "--", *paths], input=stdin)
+
+
+def open_files(process: "subprocess.Popen[bytes]") -> set[str]:
+    names = set()
+    for link in Path(f"/proc/{process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            names.add(link.readlink().name)
+    return names
+
+
+class InScratchFolder(unittest.TestCase):
+    def setUp(self) -> None:
+        folder = tempfile.mkdtemp()
+        self.addCleanup(subprocess.check_call, ["rm", "-rf", folder])  # rmtree fails when deep
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(folder)
+
+    def expect(
+        self, done: "subprocess.CompletedProcess[bytes]", output: bytes, *errors: bytes
+    ) -> None:
+        self.assertEqual(done.stderr, b"".join(b"checksum: %s\n" % error for error in errors))
+        self.assertEqual(done.stdout or b"", output)
+        self.assertEqual(done.returncode, 1 if errors else 0)
+
+
+class OutputTest(InScratchFolder):
+    def test_sizes_around_the_read_buffer(self) -> None:
+        sizes = [0, 1, 63, 64, 65, 131_071, 131_072, 131_073, 3_000_000]
+        for size in sizes:
+            write(str(size), random.Random(size).randbytes(size))
+        self.expect(harness.run(*map(str, sizes)), sha256sum(*map(str, sizes)))
+
+    def test_awkward_names_as_arguments(self) -> None:
+        for name in AWKWARD_NAMES:
+            write(name, name)
+        self.expect(harness.run("--", *AWKWARD_NAMES), sha256sum(*AWKWARD_NAMES))
+        plain = [name for name in AWKWARD_NAMES if not name.startswith(b"-")]
+        self.expect(harness.run(*plain, "-j", "2"), sha256sum(*plain))
+
+    def test_awkward_names_in_a_tree_pass_sha256sum_check(self) -> None:
+        paths = [b"./-"] + [b"./%s/%s" % (name, name) for name in AWKWARD_NAMES]
+        for path in paths:
+            write(path, path)
+        done = harness.run(".")
+        self.expect(done, sha256sum(*sorted(paths)))
+        subprocess.run(["sha256sum", "-c", "--strict", "--quiet"], input=done.stdout, check=True)
+
+    def test_the_order_is_by_path_for_every_j(self) -> None:
+        paths = ["t/0-large", "t/a-b", "t/a.c", "t/a/z", "t/a0", "t/B"]
+        paths += [f"t/{i % 7}/{i}" for i in range(300)]
+        for path in paths:
+            write(path, path.encode())
+        os.truncate("t/0-large", 10_000_000)
+        expected = sha256sum(*sorted(paths))
+        for jobs in ("-j1", "-j2", "--jobs=7", "-j64"):
+            with self.subTest(jobs):
+                self.expect(harness.run(jobs, "t"), expected)
+
+    def test_arguments_keep_their_order_and_repeats(self) -> None:
+        write("z")
+        write("a/b")
+        self.expect(harness.run("z", "a", "z"), sha256sum("z", "a/b", "z"))
+
+    def test_trailing_slashes_change_nothing(self) -> None:
+        write("t/f")
+        self.expect(harness.run("t", "t/", "t///"), sha256sum("t/f") * 3)
+
+    def test_its_own_output_is_left_out(self) -> None:
+        write("a")
+        with open("SUMS", "wb") as sums:
+            self.expect(harness.run(".", stdout=sums), b"")
+        self.assertEqual(Path("SUMS").read_bytes(), sha256sum("./a"))
+
+
+class WalkTest(InScratchFolder):
+    def test_an_empty_folder_prints_nothing(self) -> None:
+        self.expect(harness.run("."), b"")
+
+    def test_links_pipes_and_sockets_in_a_tree_are_passed_over(self) -> None:
+        write("t/file")
+        write("outside/file")
+        for number, target in enumerate(["file", "../outside", ".", "missing", "/dev/zero"]):
+            os.symlink(target, f"t/link{number}")
+        os.mkfifo("t/fifo")
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind("t/socket")
+            self.expect(harness.run("t"), sha256sum("t/file"))
+
+    def test_a_device_in_a_tree_is_passed_over(self) -> None:
+        zero = os.stat("/dev/zero")
+        try:
+            os.mknod("zero", zero.st_mode, zero.st_rdev)
+        except PermissionError:
+            self.skipTest("this user cannot make a device")
+        self.expect(harness.run("."), b"")
+
+    def test_a_named_link_is_followed(self) -> None:
+        write("t/f")
+        os.symlink("t/f", "to-file")
+        os.symlink("t", "to-folder")
+        self.expect(harness.run("to-file", "to-folder"), sha256sum("to-file", "to-folder/f"))
+
+    def test_named_streams_are_read_in_turn(self) -> None:
+        data = random.Random(1).randbytes(1_000_000)
+        for paths in (["-", "/dev/null", "-"], ["/dev/stdin", "-"]):
+            self.expect(harness.run(*paths, input=data), sha256sum(*paths, stdin=data))
+
+    def test_a_folder_wider_than_one_listing(self) -> None:
+        paths = [b"./%d" % i for i in range(66_000)]
+        for number, path in enumerate(paths):
+            if number < 2:
+                write(path)
+            else:
+                os.link(paths[number % 2], path)  # far quicker than making a file
+        for path in (b"./0-early/f", b"./z-late/f"):
+            write(path)
+            paths.append(path)
+        digest = hashlib.sha256(b"text").hexdigest().encode()
+        self.expect(harness.run("."), b"".join(b"%s  %s\n" % (digest, p) for p in sorted(paths)))
+
+    def test_a_tree_deeper_than_a_path_can_be(self) -> None:
+        write("z")
+        top = os.getcwd()
+        for depth in range(1, 2_101):
+            os.mkdir("d")
+            os.chdir("d")
+            if depth in (2_000, 2_100):
+                write("f")
+        os.chdir(top)
+        self.expect(
+            harness.run("d", "z"),
+            sha256sum("d/" * 2_000 + "f", "z"),
+            b"d/" * 2_048 + b": File name too long",
+        )
+
+
+class ErrorTest(InScratchFolder):
+    def test_bad_paths_are_named_and_the_rest_is_done(self) -> None:
+        write("a")
+        write("z")
+        os.symlink("nowhere", "dangling")
+        self.expect(
+            harness.run("a", "no\nsuch", "", "dangling", "a/", "/proc/self/mem", "z"),
+            sha256sum("a", "z"),
+            b"no\\nsuch: No such file or directory",
+            b": No such file or directory",
+            b"dangling: No such file or directory",
+            b"a/: Not a directory",
+            b"/proc/self/mem: Input/output error",
+        )
+
+    def test_unreadable_files_and_folders(self) -> None:
+        for path in ("t/a", "t/file", "t/folder/f", "t/list-only/f", "t/z"):
+            write(path)
+        subprocess.check_call(["chmod", "-R", "a+rX", "."])
+        for path, mode in (("t/file", 0), ("t/folder", 0), ("t/list-only", 0o444)):
+            os.chmod(path, mode)
+            self.addCleanup(os.chmod, path, 0o700)
+        # Root can read anything. Another user may not reach the build folder, hence the descriptor.
+        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+        with open(harness.program(), "rb") as program:
+            done = harness.run(
+                "t",
+                executable=f"/proc/self/fd/{program.fileno()}",
+                pass_fds=[program.fileno()],
+                **user,
+            )
+        self.expect(
+            done,
+            sha256sum("t/a", "t/z"),
+            b"t/file: Permission denied",
+            b"t/folder/: Permission denied",
+            b"t/list-only/f: Permission denied",
+        )
+
+    def test_bad_usage_names_the_cause(self) -> None:
+        counts = ("0", "-1", "two", "1.5", "", "1025", "9" * 30)
+        cases = [(["-j", count, "."], b"--jobs") for count in counts]
+        cases += [([".", "-j"], b"--jobs"), (["--fast", "."], b"--fast"), ([], b"PATH")]
+        for arguments, cause in cases:
+            with self.subTest(arguments):
+                done = harness.run(*arguments)
+                self.assertEqual((done.returncode, done.stdout), (2, b""))
+                self.assertIn(cause, done.stderr)
+
+    def test_help(self) -> None:
+        done = harness.run("--help")
+        self.assertEqual(done.returncode, 0)
+        self.assertIn(b"PATH...", done.stdout)
+
+    def test_a_failed_write_stops_the_hashing(self) -> None:
+        write("a")
+        write_endless_file("b")
+        with open("/dev/full", "wb") as full:
+            done = harness.run(".", stdout=full)
+        self.expect(done, b"", b"cannot write stdout: No space left on device")
+        done = harness.run(".", preexec_fn=lambda: os.close(1))
+        self.expect(done, b"", b"cannot write stdout: Bad file descriptor")
+        with harness.closed_pipe() as pipe:
+            self.assertEqual(harness.run(".", stdout=pipe).returncode, -signal.SIGPIPE)
+            done = harness.run(".", stdout=pipe, restore_signals=False)
+        self.expect(done, b"", b"cannot write stdout: Broken pipe")
+
+    def test_a_closed_stdin_is_not_mistaken_for_another_file(self) -> None:
+        write("a", bytes(5_000_000))
+        done = harness.run("-j2", "-", "a", preexec_fn=lambda: os.close(0))
+        self.expect(done, sha256sum("a"), b"-: Bad file descriptor")
+
+
+class RunningTest(InScratchFolder):
+    def test_ctrl_c_in_a_huge_file_keeps_the_lines_before_it(self) -> None:
+        write("a")
+        write_endless_file("b")
+        with harness.start(
+            ".", bufsize=0, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        ) as process:
+            assert process.stdout
+            self.assertEqual(process.stdout.readline(), sha256sum("./a"))
+            harness.wait_until(lambda: "b" in open_files(process), "the huge file is open")
+            process.send_signal(signal.SIGINT)
+            self.assertEqual(process.communicate(timeout=harness.TIMEOUT), (b"", b""))
+            self.assertEqual(process.returncode, -signal.SIGINT)
+
+    def test_a_huge_first_file_does_not_hold_the_other_worker_up(self) -> None:
+        write_endless_file("first")
+        for number in range(2_000):
+            write(f"in-between/{number}")
+        write_endless_file("last")
+        with harness.start("-j2", ".") as process:
+            harness.wait_until(lambda: {"first", "last"} <= open_files(process), "both are open")
+
+    def test_progress_moves_within_one_file(self) -> None:
+        write("a")
+        write_endless_file("b")
+        with harness.Terminal() as terminal, harness.start(".", stderr=terminal.device):
+            harness.wait_until(
+                lambda: len(set(re.findall(rb"1 files, ([\d.]+) MB", terminal.read()))) > 1,
+                "the count of bytes has moved",
+            )
+
+    def test_progress_leaves_nothing_on_the_screen(self) -> None:
+        write("a")
+        with harness.Terminal() as terminal:
+            streams = {"stdin": subprocess.PIPE, "stdout": terminal.device}
+            with harness.start("-", "missing", "a", stderr=terminal.device, **streams) as process:
+                harness.wait_until(lambda: b" MB" in terminal.read(), "progress is shown")
+                process.communicate(timeout=harness.TIMEOUT)
+            screen = [line.split(ERASE_LINE)[-1] for line in terminal.read().split(b"\r\n")]
+        first, last = sha256sum("-", "a").splitlines()
+        error = b"checksum: missing: No such file or directory"
+        self.assertEqual(screen, [first, error, last, b""])
+
+
+if __name__ == "__main__":
+    harness.main()
