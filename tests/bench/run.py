@@ -57,7 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--loads", type=names_from(LOADS), default=[], help=f"of: floods, {', '.join(LOADS)}")
     add("--pools", type=names_from(POOLS), default=[], help=f"of: {', '.join(POOLS)}")
     add("--rounds", type=int, help="runs to take the median of (default: 5)")
-    add("--all-rounds", action="store_true", help="also repeat a flood on peers far behind on it")
+    add("--all-rounds", action="store_true", help="also repeat a load on peers far behind on it")
     add("--quick", action="store_true", help="a smoke test: one round of a twentieth of the work")
     add("--json", type=Path, metavar="FILE", help="save every figure, as chart.py reads them")
     args = parser.parse_intermixed_args()

@@ -76,7 +76,10 @@ class Scorecard:
         self._printed = 0
 
     def value(self, label: str, value: float, target: Target) -> None:
-        self._add(label, number(value, target.unit), "", target, value)
+        shown = number(value, target.unit)
+        if value != target.goal and shown == number(target.goal, target.unit):
+            shown = f"{value:.7g} {target.unit}"  # rounding must not hide a miss
+        self._add(label, shown, "", target, value)
 
     def ratio(
         self, label: str, ours: float, other: float, unit: str, target: Target | None = None

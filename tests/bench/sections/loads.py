@@ -12,7 +12,7 @@ from driver.report import at_most, number, speedup
 
 TRICKLE_FIGURES = {"p50_ns": "trickle p50", "p99_ns": "trickle p99", "cpu_ns": "trickle CPU"}
 FAR_BEHIND = 5  # times the best peer
-SLOW_NS = 3000  # per job: a flood then lasts about a second
+SLOW_NS = 3000  # per job; a faster peer is cheap enough to repeat anyway
 
 
 def ten_loads(bench: Bench) -> None:
@@ -20,10 +20,8 @@ def ten_loads(bench: Bench) -> None:
     outcomes = {}
     for load in bench.loads(*pools.TEN_LOADS):
         among = [JOBPOOL, *CPP_PEERS, pools.GRPOOL, *([pools.SERIAL] if load == "cpu" else [])]
-        if load in FLOODS:
-            outcomes[load] = bench.race(load, [*among, *pools.VARIANTS], excuse=far_behind)
-        else:
-            outcomes[load] = bench.race(load, among)
+        among += pools.VARIANTS if load in FLOODS else []
+        outcomes[load] = bench.race(load, among, excuse=None if load == "trickle" else far_behind)
 
     print_times(bench, outcomes)
     judge_floods(bench, {load: outcomes[load] for load in FLOODS if load in outcomes})
