@@ -70,7 +70,7 @@ def print_times(bench: Bench, outcomes: dict[str, Outcome]) -> None:
         ([label, *map(partial(cell, label), names, row)] for label, row in times.items()),
     )
     if any(outcome.cut_short for outcome in outcomes.values()):
-        report.paragraph(f"† Not repeated, being over {FAR_BEHIND} times as slow as the best peer.")
+        report.paragraph(f"† Not repeated: over {FAR_BEHIND} times as slow as the best peer.")
     report.table(
         ["Pool", "Queue", "Used as"],
         ([pool.name, "bounded" if pool.bounded else "unbounded", pool.note] for pool in shown),
