@@ -1,0 +1,102 @@
+# What only real threads and a real process can show. The suite `random` also works under sanitizers.
+
+stress_dep = declare_dependency(include_directories: include_directories('..'), dependencies: jobpool_dep)
+# These programs spend their time in the library; optimising them further only slows the build.
+stress_options = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
+
+stress_cli11 = dependency('CLI11', required: tests, include_type: 'system')
+if stress_cli11.found()
+  run_flags = static_library(
+    'run_flags',
+    'run_flags.cpp',
+    include_directories: include_directories('..'),
+    dependencies: stress_cli11,
+    override_options: ['optimization=0'],
+  )
+  random_test = executable(
+    'random_test',
+    files('random/caller.cpp', 'random/main.cpp', 'random/round.cpp'),
+    link_with: run_flags,
+    dependencies: stress_dep,
+    override_options: stress_options,
+  )
+  test('random calls keep the books', random_test, suite: ['stress', 'random'], timeout: 300)
+
+  soak = executable(
+    'soak',
+    'soak.cpp',
+    link_with: run_flags,
+    dependencies: stress_dep,
+    override_options: stress_options,
+  )
+  test('a short soak loses nothing', soak, args: ['--seconds', '1'], suite: 'stress', timeout: 120)
+  benchmark('soak', soak, suite: 'soak', timeout: 0)
+endif
+
+# The rest replaces operator new, forks with threads running, limits the address space or brings a
+# sanitizer of its own.
+if get_option('b_sanitize') != 'none'
+  subdir_done()
+endif
+
+dl_dep = cpp.find_library('dl', required: false)
+
+fault_test = executable(
+  'fault_test',
+  files(
+    'faults/fault.cpp',
+    'faults/heap.cpp',
+    'faults/heap_test.cpp',
+    'faults/lifecycle_test.cpp',
+    'faults/push_test.cpp',
+  ),
+  dependencies: [test_dep, dl_dep],
+  override_options: ['optimization=0'],
+)
+test('failed allocations and thread starts', fault_test, suite: 'stress', timeout: 300)
+
+process_test = executable(
+  'process_test',
+  files(
+    'process/cpus_test.cpp',
+    'process/exit_test.cpp',
+    'process/fork_test.cpp',
+    'process/limit_test.cpp',
+    'process/signal_test.cpp',
+  ),
+  include_directories: private_include,
+  dependencies: test_dep,
+  override_options: ['optimization=0'],
+)
+test('fork, exit, signals and limits', process_test, suite: 'stress', timeout: 300)
+
+global_pool = executable(
+  'global_pool',
+  'process/global_pool.cpp',
+  dependencies: stress_dep,
+  override_options: ['optimization=0'],
+)
+test('a global pool drains at exit', global_pool, suite: 'stress', timeout: 120)
+
+plugin = shared_module(
+  'plugin',
+  'process/plugin.cpp',
+  dependencies: jobpool_dep,
+  # A unique symbol would keep the plug-in loaded for ever.
+  cpp_args: cpp.get_supported_arguments('-fno-gnu-unique'),
+  gnu_symbol_visibility: 'inlineshidden',
+  override_options: stress_options,
+)
+plugin_host = executable(
+  'plugin_host',
+  'process/plugin_host.cpp',
+  include_directories: include_directories('..'),
+  dependencies: [threads_dep, dl_dep],
+  override_options: ['optimization=0'],
+)
+test('a plug-in with its own pool is unloaded', plugin_host, args: plugin, suite: 'stress', timeout: 120)
+
+# Coverage counters are themselves a race.
+if not get_option('b_coverage') and cpp.has_multi_link_arguments('-fsanitize=thread')
+  subdir('tsan')
+endif

@@ -1,0 +1,128 @@
+#include <doctest/doctest.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdint>
+#include <jobpool/jobpool.hpp>
+#include <optional>
+#include <stop_token>
+#include <thread>
+
+#include "stress/busy_workers.hpp"
+#include "stress/process/child.hpp"
+#include "support/sync.hpp"
+
+namespace jobpool::test {
+namespace {
+
+void ExpectClosedAndEmpty(Pool& inherited) {
+  EXPECT(inherited.IsClosed());
+  EXPECT(inherited.JobQueue().Push([] {}) == Status::kClosed);
+  EXPECT(inherited.JobQueue().TryPush([] {}) == Status::kClosed);
+  EXPECT(inherited.Submit([] {}).Wait() == Status::kClosed);
+  EXPECT(Batch<>(inherited).Queue([] {}) == Status::kClosed);
+  EXPECT(inherited.WaitAll() == Status::kClosed);
+  EXPECT(inherited.WaitIdle() == Status::kClosed);
+  EXPECT(inherited.JobQueue().Size() == 0);
+  EXPECT(inherited.Running() == 0);
+  EXPECT(inherited.Stats().threads == 0);
+  inherited.Tune(3);
+  inherited.Close();
+  inherited.Cancel();
+  EXPECT(inherited.Release() == Status::kClosed);
+}
+
+void ExpectNewPoolWorks() {
+  Pool pool(2, 2);
+  ExpectEveryWorkerWorks(pool);
+  EXPECT(pool.Submit([] { return 7; }).Get() == 7);
+}
+
+TEST_CASE("In a forked child a busy pool is closed, its destructor joins nothing, new pools work") {
+  std::optional<Pool> pool(std::in_place, 2, 8);
+  pool->WaitCount(1);
+  std::atomic<std::uint64_t> ran{0};
+  {
+    // The traffic makes it likely that some fork finds the pool's lock held.
+    const std::jthread traffic([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) pool->JobQueue().Push([&] { ++ran; });
+    });
+    for (int i = 0; i < 30; ++i) {
+      REQUIRE(ExitCodeOf([&] {
+                ExpectClosedAndEmpty(*pool);
+                pool.reset();
+                ExpectNewPoolWorks();
+              }) == 0);
+    }
+  }
+  CHECK(pool->Release() == Status::kOk);
+  CHECK(ran == pool->Stats().accepted);
+}
+
+TEST_CASE("A job may fork: its child sees the pool closed, and new pools work") {
+  Pool pool(2, 8);
+  Future<int> exit_code = pool.Submit([&] {
+    return ExitCodeOf([&] {
+      ExpectClosedAndEmpty(pool);
+      ExpectNewPoolWorks();
+    });
+  });
+  CHECK(exit_code.Get() == 0);
+  ExpectEveryWorkerWorks(pool);
+}
+
+TEST_CASE("A forking job that returns in the child does not go on to the parent's queued jobs") {
+  Pool pool(1, 8);
+  Gate queued;
+  Future<int> exit_code = pool.Submit([&] {
+    queued.Wait();
+    const pid_t child = ForkChild();
+    return child == 0 ? 0 : WaitForExitCode(child);
+  });
+  pool.JobQueue().Push([parent = getpid()] { EXPECT(getpid() == parent); });
+  queued.Open();
+  CHECK(exit_code.Get() == 0);
+}
+
+TEST_CASE("In a forked child, inherited futures and batches say kClosed instead of waiting") {
+  Pool pool(1, 8);
+  Future<int> finished = pool.Submit([] { return 1; });
+  finished.Wait();
+  BusyWorkers busy(pool);
+  Future<int> queued = pool.Submit([] { return 2; });
+  std::optional<Batch<int>> batch(std::in_place, pool);
+  batch->Queue([] { return 3; });
+
+  CHECK(ExitCodeOf([&] {
+          EXPECT(finished.Get() == 1);
+          EXPECT(queued.Wait() == Status::kClosed);
+          queued.Cancel();
+          queued = {};
+          EXPECT(batch->Queue([] { return 4; }) == Status::kClosed);
+          EXPECT(batch->WaitAll() == Status::kClosed);
+          batch->QueueComplete();
+          for (auto&& result : batch->Results()) EXPECT(result.status() == Status::kClosed);
+          batch->Cancel();
+          batch.reset();
+        }) == 0);
+
+  busy.Free();
+  CHECK(queued.Get() == 2);
+  CHECK(batch->WaitAll() == Status::kOk);
+}
+
+TEST_CASE("DefaultPool works in a forked child, and in that child's child") {
+  // In a child of its own, because the default pool's threads would outlive the test.
+  const auto use = [] { EXPECT(Submit([] { return 7; }).Get() == 7); };
+  CHECK(ExitCodeOf([&] {
+          use();
+          EXPECT(ExitCodeOf([&] {
+                   use();
+                   EXPECT(ExitCodeOf(use) == 0);
+                 }) == 0);
+          use();
+        }) == 0);
+}
+
+}  // namespace
+}  // namespace jobpool::test

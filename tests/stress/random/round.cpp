@@ -1,0 +1,151 @@
+#include "stress/random/round.hpp"
+
+#include <chrono>
+#include <stdexcept>
+#include <thread>
+
+#include "stress/expect.hpp"
+#include "stress/random/caller.hpp"
+
+namespace jobpool::test {
+namespace {
+
+using std::chrono::nanoseconds;
+using namespace std::chrono_literals;
+
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
+// A job run by its waiter borrows that worker, so only the outermost job makes a worker busy.
+thread_local int jobs_on_this_thread = 0;
+
+Rules ChooseRules(Dice& dice) {
+  return {.closes = dice.OneIn(3),
+          .tunes = dice.OneIn(2),
+          .loops = dice.OneIn(2),
+          .most_workers = dice.Pick<std::size_t>({1, 2, 3, Round::kMostWorkers}),
+          .caps_waiting = dice.OneIn(4)};
+}
+
+void CheckRecord(const Record& record) {
+  EXPECT(record.runs + record.drops == (record.accepted ? 1 : 0));  // P1
+  EXPECT(record.destructions == 1);
+  EXPECT(record.reports == (record.throws ? record.runs : 0));  // P8
+  if (record.follows != nullptr && record.runs == 1 && record.follows->runs == 1) {
+    EXPECT(record.follows->start_rank < record.start_rank);  // P3
+  }
+}
+
+}  // namespace
+
+int Probe::Run(const std::stop_token& stop) const {
+  Round& round = *record_->round;
+  round.JobStarted(*record_);
+  if (record_->acts_on) Caller(round, *record_->acts_on, record_->depth).Act(2);
+  while (record_->awaits_stop && !stop.stop_requested()) std::this_thread::yield();
+  round.JobReturned();
+  if (record_->throws) throw JobFailure{record_};
+  return record_->value;
+}
+
+void Probe::OnDropped(Status reason) noexcept {
+  EXPECT(reason == Status::kCancelled || reason == Status::kExpired);
+  ++record_->drops;
+  record_->drop_reason = reason;
+}
+
+Round::Round(Dice& dice)
+    : rules_(ChooseRules(dice)),
+      func_pool_(ChooseOptions(dice),
+                 [](StoppableJob job, const std::stop_token& stop) { job(stop); }) {}
+
+Round::~Round() {
+  for (Record* record = newest_; record != nullptr;) delete std::exchange(record, record->older);
+}
+
+Options Round::ChooseOptions(Dice& dice) {
+  Options options;
+  options.workers = rules_.tunes ? 1 + dice.Below(rules_.most_workers) : rules_.most_workers;
+  if (dice.OneIn(2)) options.min_workers = dice.OneIn(2) ? 0 : dice.Below(options.workers + 1);
+  options.queue_capacity = dice.Pick<std::size_t>({0, 1, 4, 64, kUnlimited});
+  if (rules_.caps_waiting) options.max_waiting = dice.Below(3);
+  options.idle_timeout = dice.Pick<nanoseconds>({1us, 200us, 10s, nanoseconds::max()});
+  options.block_signals = dice.OneIn(2);
+  options.on_error = [this](const std::exception_ptr& error) { OnError(error); };
+  options.on_worker_start = [this](std::size_t index) { SetWorkerLive(index, true); };
+  options.on_worker_stop = [this](std::size_t index) { SetWorkerLive(index, false); };
+  hears_job_ends_ = dice.OneIn(2);
+  if (hears_job_ends_) options.on_job_end = [this](const JobEnd& end) { OnJobEnd(end); };
+  return options;
+}
+
+void Round::OnError(const std::exception_ptr& error) const {
+  try {
+    std::rethrow_exception(error);
+  } catch (const JobFailure& failure) {
+    failure.Report();
+  } catch (const std::logic_error&) {
+    // A Reboot between WaitCount and DeferJobDone leaves the guard nothing to count down.
+    EXPECT(rules_.closes);
+  }
+}
+
+void Round::OnJobEnd(const JobEnd& end) {
+  EXPECT(end.queued_for >= 0ns && end.ran_for >= 0ns);
+  auto& count = end.status == Status::kOk       ? ended_ok_
+                : end.status == Status::kFailed ? ended_failed_
+                                                : ended_dropped_;
+  count.fetch_add(1, kRelaxed);
+}
+
+void Round::SetWorkerLive(std::size_t index, bool live) {
+  EXPECT(index < rules_.most_workers);
+  EXPECT(WorkerIndex() == index);
+  EXPECT(live_workers_[index].exchange(live, kRelaxed) != live);
+}
+
+Record& Round::NewRecord() {
+  auto* record = new Record{.round = this};
+  record->older = newest_.exchange(record, kRelaxed);
+  return *record;
+}
+
+void Round::JobStarted(Record& record) {
+  ++record.runs;
+  record.start_rank = starts_.fetch_add(1, kRelaxed);
+  EXPECT(live_workers_.at(WorkerIndex().value()).load(kRelaxed));
+  if (jobs_on_this_thread++ == 0) {
+    EXPECT(busy_workers_.fetch_add(1, kRelaxed) < rules_.most_workers);  // P2
+  }
+}
+
+void Round::JobReturned() {
+  if (--jobs_on_this_thread == 0) busy_workers_.fetch_sub(1, kRelaxed);
+}
+
+std::uint64_t Round::CheckBooks() {
+  PoolStats books{};
+  for (const Record* record = newest_; record != nullptr; record = record->older) {
+    CheckRecord(*record);
+    if (record->drops == 1) ++books.dropped;
+    if (record->runs == 1) ++(record->throws ? books.failed : books.succeeded);
+  }
+
+  const PoolStats stats = pool().Stats();
+  EXPECT(stats.threads == 0 && stats.running == 0 && stats.queued == 0 && stats.waiting == 0);
+  EXPECT(stats.accepted == stats.succeeded + stats.failed + stats.dropped);
+  EXPECT(stats.failed == books.failed);
+  if (rules_.loops) {
+    EXPECT(stats.succeeded >= books.succeeded && stats.dropped >= books.dropped);
+  } else {
+    EXPECT(stats.succeeded == books.succeeded && stats.dropped == books.dropped);
+  }
+  if (hears_job_ends_) {
+    EXPECT(ended_ok_ == stats.succeeded);
+    EXPECT(ended_failed_ == stats.failed);
+    EXPECT(ended_dropped_ == stats.dropped);
+  }
+  for (const auto& live : live_workers_) EXPECT(!live);  // P6
+  return stats.accepted;
+}
+
+}  // namespace jobpool::test
