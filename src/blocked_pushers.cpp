@@ -28,7 +28,8 @@ void BlockedPushers::DismissAll(os::Mutex& mutex) {
 }
 
 void BlockedPushers::DismissRefused(os::Mutex& mutex) {
-  pushers_.ForEach([&](Pusher& pusher) REQUIRES(mutex) {
+  pushers_.ForEach([&](Pusher& pusher) {
+    mutex.AssertHeld();
     if (pusher.ticket != nullptr && pusher.ticket->Refusal() != Status::kOk) LetGo(mutex, pusher);
   });
 }

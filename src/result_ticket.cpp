@@ -42,6 +42,7 @@ std::exception_ptr ResultTicket::ReadError() {
 }
 
 bool ResultTicket::OnEnded(Status /*status*/) {
+  core.mutex.AssertHeld();
   ended_.Store(true);
   waiters_.Notify(core.mutex);
   return on_end_.function != nullptr;

@@ -24,7 +24,8 @@ bool WaitList::Block(os::Mutex& mutex, Waiter& waiter, os::Time deadline, SpinBu
 }
 
 void WaitList::WakeSatisfied(os::Mutex& mutex) {
-  waiters_.ForEach([&](Waiter& waiter) REQUIRES(mutex) {
+  waiters_.ForEach([&](Waiter& waiter) {
+    mutex.AssertHeld();
     if (!waiter.test(waiter.condition)) return;
     waiter.satisfied = true;
     waiters_.Remove(waiter);

@@ -24,10 +24,10 @@ class WaitList {
   template <std::predicate Condition>
   bool Await(os::Mutex& mutex, Condition condition, os::Time deadline = os::kNever,
              SpinBudget* budget = nullptr) REQUIRES(mutex) {
-    if (condition()) return true;
+    if (Test<Condition>(&condition)) return true;
     Waiter waiter;
     waiter.condition = &condition;
-    waiter.test = [](void* erased) { return (*static_cast<Condition*>(erased))(); };
+    waiter.test = &Test<Condition>;
     return Block(mutex, waiter, deadline, budget);
   }
 
@@ -42,6 +42,12 @@ class WaitList {
     os::Parker parker;
     bool satisfied = false;
   };
+
+  // clang cannot tell that the lock which a condition asks for is the one that is held.
+  template <class Condition>
+  static bool Test(void* condition) NO_THREAD_SAFETY_ANALYSIS {
+    return (*static_cast<Condition*>(condition))();
+  }
 
   bool Block(os::Mutex& mutex, Waiter& waiter, os::Time deadline, SpinBudget* budget)
       REQUIRES(mutex);
