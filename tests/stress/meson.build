@@ -82,9 +82,8 @@ plugin = shared_module(
   'plugin',
   'process/plugin.cpp',
   dependencies: jobpool_dep,
-  # A unique symbol would keep the plug-in loaded for ever.
-  cpp_args: cpp.get_supported_arguments('-fno-gnu-unique'),
-  gnu_symbol_visibility: 'inlineshidden',
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'process/plugin.map',
+  link_depends: 'process/plugin.map',
   override_options: stress_options,
 )
 plugin_host = executable(

@@ -210,7 +210,7 @@ void Soak(const RunFlags& flags) {
   const std::uint64_t least_jobs = flags.length ? 1 : kDefaultLeastJobs;
   const auto start = std::chrono::steady_clock::now();
   for (Seconds elapsed{}; elapsed < length || jobs() < least_jobs;) {
-    std::this_thread::sleep_for(std::min<Seconds>(kReportEvery, length));
+    std::this_thread::sleep_for(std::clamp<Seconds>(length - elapsed, 1s, kReportEvery));
     elapsed = std::chrono::steady_clock::now() - start;
     std::printf("%8.0f %14" PRIu64 " %14zu\n", elapsed.count(), jobs(), ResidentKib());
     std::fflush(stdout);
