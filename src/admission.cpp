@@ -195,9 +195,7 @@ void Admission::Accept(Core& core, const Offer& offer) {
   }
   // A cancellation that came while the job was being boxed has missed it.
   if (ticket_.get() != nullptr && ticket_->Cancelled()) DropTicket(core, *ticket_);
-  while (core.phase == Phase::kCancelling && !core.queue.Empty()) {
-    DropOldest(core, Status::kCancelled);
-  }
+  DropIfCancelling(core);
 }
 
 // Copying a job, or a move that can throw, is user code. The slot is reserved meanwhile, so the job

@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // How long a pipeline lets a ready result wait for company, to be woken once for many.
-constexpr os::Duration kPatience = 1ms;
+constexpr os::Duration kResultPatience = 1ms;
 
 }  // namespace
 
@@ -110,16 +110,24 @@ void BatchState::QueueComplete() {
   Notify();
 }
 
+// Tokens before drops, as a dropped job's destructor may wait for a running job. The queued jobs are
+// claimed before either, so that all are dropped here and none by a worker after this returns.
 void BatchState::Cancel() {
   const Ref<BatchState> keep(*this);  // Ending the last job lets the owner destroy the Batch.
-  {
-    const os::Lock lock(core_.mutex);
-    cancelled = true;
-    core_.NoteRefusals();
-    Notify();
-    while (!queued_.Empty()) DropTicket(core_, *queued_.Front());
+  const os::Lock lock(core_.mutex);
+  cancelled = true;
+  core_.NoteRefusals();
+  Notify();
+  List<BatchTicket, AmongQueued> claimed;
+  while (BatchTicket* ticket = queued_.Front()) {
+    SetAside(core_, *ticket).Leak();
+    claimed.PushBack(*ticket);
   }
-  FireTokens(core_, stop);
+  {
+    const os::Unlocked unlocked(core_.mutex);
+    FireTokens(core_, stop);
+  }
+  while (BatchTicket* ticket = claimed.PopFront()) DropSetAside(core_, Ref<Ticket>::Adopt(ticket));
 }
 
 Status BatchState::WaitAll(os::Time deadline) {
@@ -161,7 +169,7 @@ BatchState::Results BatchState::TakeReady() {
   if (!ready()) {
     const auto half_done = [&, half = unfinished_ / 2]()
                                REQUIRES(core_.mutex) { return ready() && unfinished_ <= half; };
-    Await(waiters_, half_done, os::Now() + kPatience, os::kNever);
+    Await(waiters_, half_done, os::Now() + kResultPatience, os::kNever);
     Await(waiters_, ready, os::kNever, os::kNever);
   }
   Results taken;

@@ -28,9 +28,13 @@ Core::Core(Options& options)
       pusher_spin(BudgetOf(kPusherSpin, config)),
       waiter_spin(BudgetOf(kWaiterSpin, config)) {}
 
-PoolStats Core::Stats() {
+PoolStats Core::Stats() const {
   if (Forked()) return {};
   const os::Lock lock(mutex);
+  return Snapshot();
+}
+
+PoolStats Core::Snapshot() const {
   return {.limit = limit,
           .threads = threads,
           .running = busy,

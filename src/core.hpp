@@ -51,7 +51,8 @@ struct Core : RefCounted {
   explicit Core(Options& options);
 
   bool Forked() const { return origin.Forked(); }
-  PoolStats Stats() EXCLUDES(mutex);
+  PoolStats Stats() const EXCLUDES(mutex);
+  PoolStats Snapshot() const REQUIRES(mutex);
 
   // How many more jobs may be accepted (P2).
   std::size_t Room() const REQUIRES(mutex) {

@@ -57,17 +57,18 @@ void Engine::RunDispatcher() {
   if (phase == Phase::kStopped) EndLife();
 }
 
+// Tokens first: a dropped job's destructor may wait for a running job.
 void Engine::Cancel() {
-  os::StopSource source;
+  const os::Lock lock(mutex);
+  if (phase == Phase::kOpening) return;
+  Close();
+  if (phase == Phase::kDraining) phase = Phase::kCancelling;
   {
-    const os::Lock lock(mutex);
-    if (phase == Phase::kOpening) return;
-    source = stop;
-    Close();
-    if (phase == Phase::kDraining) phase = Phase::kCancelling;
-    while (phase == Phase::kCancelling && !queue.Empty()) DropOldest(*this, Status::kCancelled);
+    const os::StopSource source = stop;
+    const os::Unlocked unlocked(mutex);
+    FireTokens(*this, source);
   }
-  FireTokens(*this, source);
+  DropIfCancelling(*this);
 }
 
 Status Engine::Release(os::Time deadline) {

@@ -174,6 +174,19 @@ void DropTicket(Core& core, Ticket& ticket) {
 
 void DropOldest(Core& core, Status reason) { EndAside(core, core.queue.Pop(), reason); }
 
+Ref<Ticket> SetAside(Core& core, Ticket& ticket) {
+  Ref<Ticket> kept(ticket);
+  core.queue.Withdraw(ticket);
+  ++core.ending;
+  core.NoteProgress();
+  return kept;
+}
+
+void DropSetAside(Core& core, Ref<Ticket> ticket) {
+  JobBox job(*ticket);
+  End(core, job, Status::kCancelled, Seat::kAside);
+}
+
 bool CancelTicket(Ticket& ticket) {
   Core& core = ticket.core;
   {

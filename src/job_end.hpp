@@ -34,6 +34,17 @@ void RunForWaiter(Core& core, Ticket& ticket) REQUIRES(core.mutex);
 void DropTicket(Core& core, Ticket& ticket) REQUIRES(core.mutex);
 void DropOldest(Core& core, Status reason) REQUIRES(core.mutex);
 
+// Empties the queue of a cancelled pool.
+inline void DropIfCancelling(Core& core) REQUIRES(core.mutex) {
+  while (core.phase == Phase::kCancelling && !core.queue.Empty()) {
+    DropOldest(core, Status::kCancelled);
+  }
+}
+
+// DropTicket in two steps: the first frees the slot and keeps the lock.
+Ref<Ticket> SetAside(Core& core, Ticket& ticket) REQUIRES(core.mutex);
+void DropSetAside(Core& core, Ref<Ticket> ticket) REQUIRES(core.mutex);
+
 // Refuses or drops the job, or fires its token. Returns whether it will never start.
 bool CancelTicket(Ticket& ticket);
 

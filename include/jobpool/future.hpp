@@ -37,7 +37,7 @@ class Future {
 
   bool Ready() const { return receipt_.Ready(); }
 
-  // True: the job will never start, and its slot is free. False: it has started, so its token
+  // True: the job will never start, and its slot is free. False: a worker has it, so its token
   // fires, and Wait still waits for it.
   bool Cancel() { return receipt_.Cancel(); }
 

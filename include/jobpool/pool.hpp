@@ -96,8 +96,8 @@ class Pool {
   // Refuses new jobs, wakes blocked pushers with kClosed and lets the rest drain. Does not wait.
   void Close();
 
-  // Closes, drops the queued jobs on this thread, and fires the running jobs' tokens. Does not wait
-  // for those jobs.
+  // Closes, fires the running jobs' tokens, and drops the queued jobs on this thread. Does not wait
+  // for the running jobs.
   void Cancel();
 
   // Closes, then waits for the drain and the stop handshake. After kOk no thread of the pool exists

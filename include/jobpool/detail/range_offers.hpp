@@ -6,11 +6,13 @@
 
 #include <array>
 #include <cstddef>
+#include <exception>
 #include <iterator>
 #include <optional>
 #include <ranges>
 #include <span>
 #include <type_traits>
+#include <utility>
 
 namespace jobpool::detail {
 
@@ -37,21 +39,15 @@ class RangeOffers final : public Offers {
   explicit RangeOffers(std::remove_reference_t<Range>& range)
       : position_(std::ranges::begin(range)), end_(std::ranges::end(range)) {}
 
+  // An exception comes after the jobs that precede its cause.
   std::span<void* const> Next() override {
+    if (error_ != nullptr) std::rethrow_exception(error_);
     std::size_t count = 0;
-    for (; count < kAtOnce; ++count) {
-      // Steps as late as it can, so that a refusal takes nothing more from a single-pass range.
-      if (std::exchange(offered_, false)) ++position_;
-      if (position_ == end_) break;
-      if constexpr (kYieldsReferences) {
-        auto&& job = *position_;
-        RequireTarget(job);
-        sources_[count] = Erase(job);
-      } else {
-        RequireTarget(made_[count].emplace(*position_));
-        sources_[count] = Erase(*made_[count]);
-      }
-      offered_ = true;
+    try {
+      while (count < kAtOnce && Gather(count)) ++count;
+    } catch (...) {
+      error_ = std::current_exception();
+      if (count == 0 || error_ == nullptr) throw;
     }
     return {sources_.data(), count};
   }
@@ -63,6 +59,23 @@ class RangeOffers final : public Offers {
   static constexpr std::size_t kAtOnce =
       std::ranges::forward_range<Range> && sizeof(Element) <= kInlineJobSize ? 128 : 1;
 
+  // Steps as late as it can, so that a refusal takes nothing more from a single-pass range.
+  bool Gather(std::size_t slot) {
+    if (std::exchange(offered_, false)) ++position_;
+    if (position_ == end_) return false;
+    if constexpr (kYieldsReferences) {
+      auto&& job = *position_;
+      RequireTarget(job);
+      sources_[slot] = Erase(job);
+    } else {
+      RequireTarget(made_[slot].emplace(*position_));
+      sources_[slot] = Erase(*made_[slot]);
+    }
+    offered_ = true;
+    return true;
+  }
+
+  std::exception_ptr error_;
   std::ranges::iterator_t<Range> position_;
   std::ranges::sentinel_t<Range> end_;
   bool offered_ = false;
