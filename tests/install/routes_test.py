@@ -1,6 +1,7 @@
 """An outside program builds and runs jobs through each way of getting the library.
 
-Each test builds the library once, unoptimised. JOBPOOL_VERSION is Meson's version of the project.
+Each test builds the library once, unoptimised and as one translation unit, which takes a tenth of
+the time; so no two sources may define the same file-local name. JOBPOOL_VERSION is Meson's version.
 """
 
 import json
@@ -16,7 +17,8 @@ from commands import CONSUMER, ROOT, attempt, run
 
 VERSION = os.environ["JOBPOOL_VERSION"]
 MAJOR, MINOR, _ = map(int, VERSION.split("."))
-UNOPTIMISED = "-Dbuildtype=plain"
+QUICK_MESON = ["-Dbuildtype=plain", "-Dunity=on", "-Dunity_size=1000"]
+QUICK_CMAKE = ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"]
 LIBRARY_ONLY = [f"-D{feature}=disabled" for feature in ("tests", "samples", "benchmarks")]
 
 
@@ -85,7 +87,7 @@ class Routes(unittest.TestCase):
         run("meson", "setup", dist, self.repository, *LIBRARY_ONLY)
         run("meson", "dist", "-C", dist, "--no-tests")
         shutil.unpack_archive(dist / f"meson-dist/jobpool-{VERSION}.tar.xz", self.work)
-        prefix = self.install_and_move(self.work / f"jobpool-{VERSION}", UNOPTIMISED)
+        prefix = self.install_and_move(self.work / f"jobpool-{VERSION}", *QUICK_MESON)
 
         self.assertEqual([path.name for path in prefix.rglob("libjobpool*")], ["libjobpool.a"])
         too_new = attempt(
@@ -98,7 +100,7 @@ class Routes(unittest.TestCase):
     def test_shared(self) -> None:
         # The other test has the platform's libdir, which on Debian is two folders deep.
         prefix = self.install_and_move(
-            self.repository, UNOPTIMISED, "-Ddefault_library=shared", "--libdir=lib"
+            self.repository, *QUICK_MESON, "-Ddefault_library=shared", "--libdir=lib"
         )
         soname = f"[libjobpool.so.{MAJOR}.{MINOR}]"
         dynamic = run("readelf", "--dynamic", prefix / "lib/libjobpool.so")
@@ -115,7 +117,7 @@ class Routes(unittest.TestCase):
             f"[wrap-git]\nurl = {self.repository.as_uri()}\nrevision = main\n\n"
             "[provide]\ndependency_names = jobpool\n"
         )
-        output = run("meson", "setup", build, project, UNOPTIMISED, "--force-fallback-for=jobpool")
+        output = run("meson", "setup", build, project, *QUICK_MESON, "--force-fallback-for=jobpool")
         looked_for = set(re.findall(r"[Dd]ependency (\S+) (?:for host machine )?found", output))
         self.assertLessEqual(looked_for, {"threads", "concurrentqueue", "jobpool"})
         targets = json.loads(run("meson", "introspect", "--targets", build))
@@ -124,7 +126,7 @@ class Routes(unittest.TestCase):
         self.assert_runs_jobs(build / "consumer")
 
     def test_fetch_content(self) -> None:
-        self.assert_cmake_builds(f"-DJOBPOOL_URL={self.repository.as_uri()}")
+        self.assert_cmake_builds(f"-DJOBPOOL_URL={self.repository.as_uri()}", *QUICK_CMAKE)
 
 
 if __name__ == "__main__":
