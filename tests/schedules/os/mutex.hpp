@@ -1,0 +1,40 @@
+// src/os/mutex.hpp under the scheduler.
+#pragma once
+
+#include <os/annotations.hpp>
+#include <os/clock.hpp>
+
+#include "canary.hpp"
+
+#include <functional>
+
+namespace jobpool::os {
+
+class Parker {
+ private:
+  friend class Mutex;
+
+  bool woken_ = false;
+  schedules::Canary canary_;
+};
+
+class CAPABILITY("mutex") Mutex {
+ public:
+  void Lock() ACQUIRE();
+  void Unlock() RELEASE();
+  void AssertHeld() const ASSERT_HELD();
+  bool Wait(Parker& parker, Time deadline = kNever, Duration spin = {}) REQUIRES(this);
+  void Wake(Parker& parker) REQUIRES(this);
+
+  // Called just before each Unlock, to check what must hold whenever the lock is free.
+  std::function<void()> before_unlock;
+
+ private:
+  void Take();
+
+  bool held_ = false;
+  schedules::ThreadId holder_ = 0;
+  schedules::Canary canary_;
+};
+
+}  // namespace jobpool::os

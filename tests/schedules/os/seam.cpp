@@ -1,0 +1,173 @@
+// The compiled part of src/os/ under the scheduler.
+#include <os/clock.hpp>
+#include <os/cpus.hpp>
+#include <os/mutex.hpp>
+#include <os/process.hpp>
+#include <os/stop.hpp>
+#include <os/thread.hpp>
+
+#include "../rig.hpp"
+#include "../scheduler.hpp"
+
+#include <list>
+#include <string>
+#include <system_error>
+
+namespace jobpool::os {
+
+using schedules::Condition;
+using schedules::Step;
+
+Time Now() { return schedules::VirtualNow(); }
+
+std::size_t CpuCount() { return schedules::CurrentRules().cpus; }
+
+void Mutex::Lock() NO_THREAD_SAFETY_ANALYSIS {
+  canary_.Step("the lock", Condition([this] { return !held_; }));
+  Take();
+}
+
+void Mutex::Take() {
+  held_ = true;
+  holder_ = schedules::ThisThread();
+  ++schedules::ThisThreadState().locks_held;
+}
+
+void Mutex::Unlock() NO_THREAD_SAFETY_ANALYSIS {
+  AssertHeld();
+  if (before_unlock) before_unlock();
+  held_ = false;
+  --schedules::ThisThreadState().locks_held;
+}
+
+void Mutex::AssertHeld() const {
+  canary_.Check();
+  if (!held_ || holder_ != schedules::ThisThread()) schedules::Fail("the lock is not held");
+}
+
+bool Mutex::Wait(Parker& parker, Time deadline, Duration /*spin*/) NO_THREAD_SAFETY_ANALYSIS {
+  parker.woken_ = schedules::Mishap();
+  Unlock();
+  canary_.Step("a wake-up", Condition([&] { return parker.woken_ && !held_; }), deadline);
+  if (held_) {
+    Lock();
+  } else {
+    Take();
+  }
+  return parker.woken_;
+}
+
+void Mutex::Wake(Parker& parker) {
+  AssertHeld();
+  parker.canary_.Step();
+  parker.woken_ = true;
+}
+
+ThreadOptions ThreadOptions::Capture(std::size_t stack_size, bool /*block_signals*/) {
+  return {.stack_size = stack_size};
+}
+
+void Thread::Start(const ThreadOptions& /*options*/, std::string_view name, std::string_view suffix,
+                   void (*main)(void*), void* context) {
+  Step();
+  if (schedules::CurrentRules().thread_starts_may_fail && schedules::Mishap()) {
+    throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));
+  }
+  const std::string full = std::string(name).append("-").append(suffix);
+  handle_ = schedules::StartThread(full, true, [main, context] { main(context); });
+}
+
+void Thread::Join() { schedules::JoinThread(handle_); }
+
+void Thread::Detach() {}
+
+void*& ThreadSlot() { return schedules::ThisThreadState().slot; }
+
+std::atomic<unsigned> ForkDetector::forks{0};
+
+ForkDetector::ForkDetector() : forks_at_birth_(0) {}
+
+void EndForkedChild() { schedules::Fail("nothing forks here"); }
+
+void PrintLine(std::initializer_list<std::string_view> /*parts*/) noexcept {
+  schedules::Rig::CountPrintedError();
+}
+
+// std::stop_callback's destructor would block the real thread while the callback runs on another
+// fiber. So each callback's calls are recorded, and the destructor first waits for them as a step.
+namespace {
+
+struct Registration {
+  const StopCallback* owner;
+  detail::StopHandler handler;
+};
+struct Call {
+  const StopCallback* owner;
+  schedules::ThreadId thread;
+};
+
+std::list<Registration> registrations;
+std::list<Call> calls;
+
+void Invoke(void* registered) {
+  const Registration registration = *static_cast<Registration*>(registered);
+  const auto call = calls.insert(calls.end(), {registration.owner, schedules::ThisThread()});
+  Step();
+  registration.handler();
+  Step();
+  calls.erase(call);
+}
+
+}  // namespace
+
+StopSource StopSource::Make() {
+  StopSource made;
+  made.source_ = std::stop_source();
+  made.token_ = made.source_.get_token();
+  return made;
+}
+
+bool StopSource::Requested() const {
+  Step();
+  return token_.stop_requested();
+}
+
+void StopSource::Request() const {
+  schedules::ExpectNoLock();
+  std::stop_source copy = source_;
+  Step();
+  copy.request_stop();
+}
+
+void StopSource::Reset() noexcept {}
+
+StopCallback::StopCallback(const std::stop_token& token, void (*function)(void*), void* context)
+    : token_(token) {
+  schedules::ExpectNoLock();
+  Step();
+  registrations.push_back({this, {function, context}});
+  ::new (callback_.data()) Callback(token, detail::StopHandler{&Invoke, &registrations.back()});
+}
+
+StopCallback::~StopCallback() {
+  schedules::ExpectNoLock();
+  const auto not_running_elsewhere = [this, self = schedules::ThisThread()] {
+    for (const Call& call : calls) {
+      if (call.owner == this && call.thread != self) return false;
+    }
+    return true;
+  };
+  Step("a stop callback to return", Condition(not_running_elsewhere));
+  reinterpret_cast<Callback*>(callback_.data())->~Callback();
+  registrations.remove_if([this](const Registration& entry) { return entry.owner == this; });
+  for (Call& call : calls) {
+    if (call.owner == this) call.owner = nullptr;
+  }
+}
+
+bool StopCallback::Requested() const {
+  Step();
+  return token_.stop_requested();
+}
+
+}  // namespace jobpool::os

@@ -1,0 +1,145 @@
+// A pool with books kept on it. They are checked at every unlock, and when the rig goes.
+#pragma once
+
+#include <jobpool/jobpool.hpp>
+
+#include "scenario.hpp"
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <memory>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+namespace schedules {
+
+using jobpool::Status;
+
+// P9.
+void ExpectNoLock();
+
+// What became of one job.
+struct Record {
+  std::function<void(const std::stop_token&)> body;
+  std::function<void()> on_destroy;
+  bool accepted = false;
+  int runs = 0;
+  int drops = 0;
+  Status drop_reason = Status::kOk;
+  bool destroyed = false;
+};
+
+enum class JobKind {
+  kPlain,
+  kTakesToken,
+  kMoveMayThrow,  // So it is boxed outside the lock.
+};
+
+void RunRecorded(Record& record, const std::stop_token& token);
+void DestroyRecorded(Record& record);
+
+// Move-only. The pool has accepted it if and only if it has moved it.
+template <JobKind kKind>
+class TrackedJob {
+ public:
+  explicit TrackedJob(Record& record) : record_(&record) {}
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): that is what the kind is for.
+  TrackedJob(TrackedJob&& other) noexcept(kKind != JobKind::kMoveMayThrow)
+      : record_(std::exchange(other.record_, nullptr)) {
+    record_->accepted = true;
+    if (kKind == JobKind::kMoveMayThrow) ExpectNoLock();
+  }
+  ~TrackedJob() {
+    if (record_ != nullptr) DestroyRecorded(*record_);
+  }
+
+  Record& record() const { return *record_; }
+
+  int operator()() requires(kKind != JobKind::kTakesToken) { return Run({}); }
+  int operator()(const std::stop_token& token) requires(kKind == JobKind::kTakesToken) {
+    return Run(token);
+  }
+  void OnDropped(Status reason) noexcept {
+    ExpectNoLock();
+    ++record_->drops;
+    record_->drop_reason = reason;
+  }
+
+ private:
+  int Run(const std::stop_token& token) {
+    RunRecorded(*record_, token);
+    return 42;
+  }
+
+  Record* record_;
+};
+
+class Rig {
+ public:
+  // An exhaustive search skips the pool's making, and its destruction by ~Rig.
+  explicit Rig(jobpool::Options options);
+  Rig(std::size_t workers, std::size_t queue_capacity)
+      : Rig({.workers = workers, .queue_capacity = queue_capacity}) {}
+  ~Rig();
+  Rig(const Rig&) = delete;
+  Rig& operator=(const Rig&) = delete;
+
+  jobpool::Pool* operator->() const { return pool_; }
+  jobpool::Pool& operator*() const { return *pool_; }
+  void DestroyPool() { delete std::exchange(pool_, nullptr); }
+
+  // A job that calls `body`, with or without a token, and returns 42.
+  template <JobKind kKind = JobKind::kPlain, class Body = void (*)()>
+  requires std::invocable<Body> || std::invocable<Body, std::stop_token>
+  auto Job(Body body = [] {}) {
+    Record& record = records_.emplace_back();
+    if constexpr (std::invocable<Body>) {
+      record.body = [body](const std::stop_token& /*token*/) { body(); };
+      return TrackedJob<kKind>(record);
+    } else {
+      record.body = body;
+      return TrackedJob<JobKind::kTakesToken>(record);
+    }
+  }
+
+  // Pushes a Job, and checks that it was taken if and only if the push says so.
+  template <JobKind kKind = JobKind::kPlain, class Body = void (*)()>
+  Status Push(
+      Body body = [] {}, const jobpool::PushOptions& options = {}) {
+    auto job = Job<kKind>(body);
+    const Record& record = job.record();
+    const Status status = pool_->JobQueue().Push(std::move(job), options);
+    EXPECT(record.accepted == (status == Status::kOk));
+    return status;
+  }
+  Status TryPush() { return pool_->JobQueue().TryPush(Job()); }
+
+  // Returns once `count` more workers are stuck on `gate`. An exhaustive search skips this.
+  void Occupy(int count, const Latch& gate);
+  // Release, and what P6 says of it.
+  void Release();
+
+  Record& Last() { return records_.back(); }
+  int Ran() const;
+  int Dropped() const;
+  // Exceptions that on_error or standard error has had.
+  int Errors() const { return errors_; }
+  static void CountPrintedError();
+
+  // The pool also gets jobs that are not from Job, so its counts may be higher than the records'.
+  bool has_other_jobs = false;
+
+ private:
+  void CheckCore(jobpool::detail::Core& core);
+
+  std::list<Record> records_;
+  jobpool::Pool* pool_ = nullptr;
+  jobpool::PoolStats stats_;  // As of the last unlock.
+  std::size_t highest_limit_ = 0;
+  int errors_ = 0;
+};
+
+}  // namespace schedules

@@ -1,0 +1,80 @@
+// Runs a scenario's threads one at a time, as fibers, and lets a Strategy choose which at each
+// step.
+#pragma once
+
+#include <os/clock.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace schedules {
+
+class Strategy;
+using ThreadId = std::size_t;
+
+// A reference to a condition that the scheduler polls. It must have no effects.
+class Condition {
+ public:
+  Condition() = default;
+  template <std::predicate F>
+  explicit Condition(const F& test)
+      : test_([](const void* erased) { return (*static_cast<const F*>(erased))(); }),
+        context_(&test) {}
+
+  bool operator()() const { return test_ == nullptr || test_(context_); }
+
+ private:
+  bool (*test_)(const void*) = nullptr;
+  const void* context_ = nullptr;
+};
+
+// What a scenario has switched on. Each schedule starts with these values.
+struct Rules {
+  std::size_t cpus = 1;
+  // False: an exhaustive search takes one fixed way through this part.
+  bool searching = true;
+  bool thread_starts_may_fail = false;
+  // When no thread can run until a timer fires, that is a missed wake-up, unless the scenario has
+  // asked for it or every CPU has a worker in a job: only then is the dispatcher's look the design.
+  int timers_allowed = 0;
+  std::size_t threads_in_jobs = 0;
+};
+
+// Runs one schedule to the end of its last thread. A failure is printed, and ends the process.
+void RunSchedule(std::string_view name, void (*scenario)(), std::size_t cpus, Strategy& strategy);
+
+// The rest is for the threads of a running schedule.
+
+Rules& CurrentRules();
+[[noreturn]] void Fail(std::string_view why);
+
+// Lets any thread run next. Returns once this one is chosen, which needs `ready` or `deadline`.
+// `what` completes "waits for ...".
+void Step(const char* what = "its turn", Condition ready = {},
+          jobpool::os::Time deadline = jobpool::os::kNever);
+
+// Whether something that may go wrong here does.
+bool Mishap();
+
+// Returns once no other thread can run without a timer.
+void Settle();
+bool AnyTimerSet();
+jobpool::os::Time VirtualNow();
+
+ThreadId StartThread(std::string name, bool of_pool, std::function<void()> main);
+void JoinThread(ThreadId thread);
+ThreadId ThisThread();
+std::size_t LivePoolThreads();
+
+// What the real system keeps for each thread.
+struct ThreadState {
+  void* slot = nullptr;
+  int locks_held = 0;
+  int job_depth = 0;
+};
+ThreadState& ThisThreadState();
+
+}  // namespace schedules
