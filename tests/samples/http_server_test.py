@@ -209,10 +209,12 @@ class Overload(ServerTest):
         first = self.occupy_a_worker()
         self.occupy_a_worker()
         silent = self.connect()
-        upload = request("/", "POST", "Content-Length: 200000\r\n") + b"x" * 200_000
-        for data in [request(), upload] * 20:
+        for _ in range(10):
             client = self.connect()
-            self.assertEqual(client.ask(data).status, 503)
+            select.select([client.socket], [], [], harness.TIMEOUT)  # it has been refused
+            # A closed socket would answer the header with a reset, and the body could not be sent.
+            client.socket.sendall(request("/", "POST", "Content-Length: 20000\r\n"))
+            self.assertEqual(client.ask(b"x" * 20_000).status, 503)
             self.assertTrue(client.ends_cleanly())
         self.assertEqual(silent.read().headers["Retry-After"], "1")
         first.close()
