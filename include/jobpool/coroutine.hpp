@@ -4,6 +4,9 @@
 // that. If the pool drops its job, it is resumed on the dropping thread (the caller of Cancel, for
 // one), where the co_await throws Error. As from OnDropped, no exception may escape that
 // resumption.
+//
+// g++ 12.2 destroys twice the members of a lambda or a braced struct that is written inside a
+// co_await expression. Give such a job, or PushOptions with a `stop`, a name on the line before.
 #pragma once
 
 #include <coroutine>
