@@ -7,7 +7,7 @@
 
 namespace pgzip {
 
-// Each block costs about 16 bytes of framing, and deflate at best shrinks 1 MiB to 1,018 bytes. So
+// Each block costs about 18 bytes of framing, and deflate at best shrinks 1 MiB to 1,018 bytes. So
 // this is the smallest power of two that stays within 2% of gzip on a run of zeros.
 inline constexpr std::size_t kBlockSize = std::size_t{1024} * 1024;
 
