@@ -20,3 +20,12 @@ schedules = executable(
   override_options: ['optimization=1', 'b_sanitize=none'],
 )
 test('schedules', schedules, suite: 'schedules', timeout: 900, priority: 10)
+
+seam_test = executable(
+  'seam_test',
+  'seam_test.cpp',
+  include_directories: private_include,
+  implicit_include_directories: false,
+  dependencies: test_dep,
+)
+test('seam', seam_test, suite: 'schedules', timeout: 120)
