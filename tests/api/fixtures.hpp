@@ -19,9 +19,17 @@
 #include "support/sync.hpp"
 #include "support/threads.hpp"
 
+namespace jobpool {
+
+// Without this, doctest prints a Status as a number.
+// NOLINTNEXTLINE(readability-identifier-naming): the name is doctest's.
+inline doctest::String toString(Status status) { return std::string(ToString(status)).c_str(); }
+
+}  // namespace jobpool
+
 namespace jobpool::test {
 
-using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+using namespace std::chrono_literals;
 using Strings = std::vector<std::string>;
 
 // A deadline that is meant to pass, and one that is not.
