@@ -16,7 +16,8 @@ SEPARATOR = sys.argv.index("--")
 COMPILER = sys.argv[1:SEPARATOR]
 # Meson names its own outputs relative to the build folder, which is where the test starts.
 LIBRARIES = [
-    word if word.startswith("-") else str(Path(word).resolve()) for word in sys.argv[SEPARATOR + 1 :]
+    word if word.startswith("-") else str(Path(word).resolve())
+    for word in sys.argv[SEPARATOR + 1 :]
 ]
 
 

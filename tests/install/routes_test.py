@@ -1,7 +1,8 @@
 """An outside program builds and runs jobs through each way of getting the library.
 
-Each test builds the library once, unoptimised and as one translation unit, which takes a tenth of
-the time; so no two sources may define the same file-local name. JOBPOOL_VERSION is Meson's version.
+Each test builds the library once, unoptimised and as one translation unit, which is several
+times quicker; so no two sources may define the same file-local name.
+JOBPOOL_VERSION is Meson's version of the project.
 """
 
 import json
