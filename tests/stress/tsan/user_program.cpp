@@ -243,6 +243,17 @@ void DestroyFromInside() {
   future.Get();
 }
 
+// The pusher and the worker let go of a large job's node at about the same time. Whichever is first
+// must not name it to the sanitizer afterwards, which crashes on an object that is being freed.
+void LetGoTogether() {
+  Pool pool(2, 0);
+  for (int i = 0; i < 20'000; ++i) {
+    pool.JobQueue().Push([ballast = std::array<char, 100>{}] { return ballast[0]; });
+  }
+  pool.Release();
+  EXPECT(pool.Stats().succeeded == 20'000);
+}
+
 void UseWholeApi(Options options) {
   // Each worker has a slot that its hooks share, and that passes to the next with its index.
   std::vector<long> events(options.workers + 1);
@@ -298,6 +309,7 @@ int main(int argc, char** /*argv*/) {
     jobpool::test::RaceTwoJobs();
     return 0;
   }
+  jobpool::test::LetGoTogether();
   for (int round = 0; round < 5; ++round) {
     jobpool::test::UseWholeApi({.workers = 1, .queue_capacity = 64});
     jobpool::test::UseWholeApi({.workers = 4, .queue_capacity = 2});
