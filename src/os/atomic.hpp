@@ -28,19 +28,22 @@ class Atomic {
     NoteRelease(this);
     return Acquired(value_.fetch_add(amount, std::memory_order_acq_rel));
   }
+  // Acquires only on reaching zero: short of that, another thread may free this object at once.
   T Subtract(T amount) {
     NoteRelease(this);
-    return Acquired(value_.fetch_sub(amount, std::memory_order_acq_rel));
+    const T before = value_.fetch_sub(amount, std::memory_order_acq_rel);
+    return before == amount ? Acquired(before) : before;
   }
   T Or(T bits) {
     NoteRelease(this);
     return Acquired(value_.fetch_or(bits, std::memory_order_acq_rel));
   }
 
-  // On failure, `expected` becomes the value found.
+  // Acquires only on failure, for the same reason; `expected` then becomes the value found.
   bool Replace(T& expected, T desired) {
     NoteRelease(this);
-    return Acquired(value_.compare_exchange_strong(expected, desired, std::memory_order_acq_rel));
+    return value_.compare_exchange_strong(expected, desired, std::memory_order_acq_rel) ||
+           Acquired(false);
   }
 
  private:

@@ -66,7 +66,8 @@ void Run(void* job, [[maybe_unused]] void* result, const std::stop_token& token)
 
 template <class F, class R>
 constexpr JobType Describe() {
-  constexpr bool kFitsInline = sizeof(F) <= kInlineJobSize && alignof(F) <= kInlineJobAlignment &&
+  constexpr bool kSmall = sizeof(F) <= kInlineJobSize;
+  constexpr bool kFitsInline = kSmall && alignof(F) <= kInlineJobAlignment &&
                                std::is_nothrow_move_constructible_v<F>;
   JobType type{.run = &Run<F, R>,
                .fits_inline = kFitsInline,
