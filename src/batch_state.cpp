@@ -110,8 +110,8 @@ void BatchState::QueueComplete() {
   Notify();
 }
 
-// Tokens before drops, as a dropped job's destructor may wait for a running job. The queued jobs are
-// claimed before either, so that all are dropped here and none by a worker after this returns.
+// Tokens before drops, as a dropped job's destructor may wait for a running job. The queued jobs
+// are claimed before either, so that all are dropped here and none by a worker after this returns.
 void BatchState::Cancel() {
   const Ref<BatchState> keep(*this);  // Ending the last job lets the owner destroy the Batch.
   const os::Lock lock(core_.mutex);

@@ -44,7 +44,6 @@ void Engine::StartDispatcher(Opening& opening) {
   phase = Phase::kOpen;
   wait_group.Open(mutex);
   WakeDispatcher();
-  phase_waiters.Notify(mutex);
 }
 
 void Engine::RunDispatcher() {

@@ -21,7 +21,7 @@
 #include <vector>
 
 namespace jobpool::detail {
-namespace {
+namespace store {
 
 struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
   // NOLINTBEGIN(readability-identifier-naming): the names are moodycamel's.
@@ -64,6 +64,12 @@ struct Receiver {
   JobBox& job;
 };
 
+}  // namespace store
+
+using store::Arrival;
+
+namespace {
+
 bool IsDead(const JobBox& job) {
   return job.ticket() != nullptr && job.ticket()->stage != Ticket::Stage::kQueued;
 }
@@ -82,7 +88,7 @@ struct QueuedJobs::Storage {
 
   bool Enqueue(Arrival&& arrival) { return entries.enqueue(token, std::move(arrival)); }
 
-  moodycamel::ConcurrentQueue<Entry, Traits> entries{0};
+  moodycamel::ConcurrentQueue<store::Entry, store::Traits> entries{0};
   moodycamel::ProducerToken token{entries};
 };
 
@@ -107,7 +113,7 @@ void QueuedJobs::CountPush(bool stored) {
 
 JobBox QueuedJobs::Dequeue() {
   JobBox job;
-  Receiver receiver{job};
+  store::Receiver receiver{job};
   storage_->entries.try_dequeue_from_producer(storage_->token, receiver);
   return job;
 }
@@ -135,7 +141,7 @@ JobBox QueuedJobs::Withdraw(Ticket& ticket) {
 // Takes every entry out and puts the live ones back. With a block's worth of dead ones gone, that
 // fits in the blocks which the token already has, so it cannot fail.
 void QueuedJobs::Sweep() {
-  if (!Empty() && dead_ < 2 * Traits::BLOCK_SIZE) return;
+  if (!Empty() && dead_ < 2 * store::Traits::BLOCK_SIZE) return;
   std::vector<JobBox> live;
   try {
     live.reserve(Size());

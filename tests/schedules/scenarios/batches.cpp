@@ -65,6 +65,21 @@ SCENARIO(BatchCancelRacesQueue, kSmall) {
   batch.Queue(rig.Job(WaitForStop));
 }
 
+SCENARIO(BatchCancelFreesSlotsBeforeJobsAreDestroyed, kSmall) {
+  Latch gate, pushed;
+  Rig rig(1, 1);
+  rig.Occupy(1, gate);
+  Batch<> batch(*rig);
+  batch.Queue(rig.Job());
+  rig.Last().on_destroy = pushed.Waiter();
+  const Thread pusher([&] {
+    EXPECT(rig.Push() == Status::kOk);
+    pushed.CountDown();
+  });
+  batch.Cancel();
+  gate.CountDown();
+}
+
 // `end` must wake a Queue that is blocked, on the window or on the pool, with kClosed.
 template <std::invocable<Rig&, Batch<>&> End>
 void EndBlockedQueue(std::size_t capacity, std::size_t window, End end) {
