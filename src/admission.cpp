@@ -3,6 +3,7 @@
 #include <os/lock.hpp>
 #include <os/stop.hpp>
 
+#include "cancel.hpp"
 #include "inside.hpp"
 #include "job_end.hpp"
 
@@ -17,8 +18,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Waking a pusher for each freed slot costs a context switch for each job. So for this long it is
-// woken only when half the queue is free, unless the queue is too short for that to save much.
+// A blocked pusher is overdue after this long (see Core::OfferRoom), and at once if the queue is
+// too short for waiting to save many thread switches.
 constexpr os::Duration kPatience = 1ms;
 constexpr std::size_t kShortQueue = 16;
 
@@ -37,7 +38,7 @@ bool HasRoomNow(const Core& core) REQUIRES(core.mutex) {
   return core.phase == Phase::kOpen && core.Room() > 0;
 }
 
-[[gnu::noinline]] Status AdmitInFull(Core& core, const Offer& offer, const PushOptions& options,
+[[gnu::noinline]] Status AdmitSlowly(Core& core, const Offer& offer, const PushOptions& options,
                                      WhenFull when_full) {
   Admission admission(core, options, when_full);
   admission.Prepare(*offer.type);
@@ -60,7 +61,7 @@ Status Admit(Core& core, const Offer& offer, const PushOptions& options, WhenFul
       return Status::kOk;
     }
   }
-  return AdmitInFull(core, offer, options, when_full);
+  return AdmitSlowly(core, offer, options, when_full);
 }
 
 PushManyResult AdmitAll(Core& core, Offer each, Offers& offers, const PushOptions& options) {
@@ -162,7 +163,8 @@ Status Admission::AwaitSlot(Core& core) {
   while (pusher.blocked && core.Room() == 0 && !os::HasPassed(deadline)) {
     pusher.overdue = pusher.overdue || os::HasPassed(patient_until);
     const os::Time until = pusher.overdue ? deadline : std::min(deadline, patient_until);
-    SpinThenWait(core.mutex, pusher.parker, until, std::exchange(budget, nullptr));
+    SpinThenWait(core.mutex, pusher.parker, until, std::exchange(budget, nullptr),
+                 core.flood.Flooded());
   }
 
   Status status = Refusal(core, false);
@@ -194,7 +196,9 @@ void Admission::Accept(Core& core, const Offer& offer) {
     throw;
   }
   // A cancellation that came while the job was being boxed has missed it.
-  if (ticket_.get() != nullptr && ticket_->Cancelled()) DropTicket(core, *ticket_);
+  if (ticket_.get() != nullptr && ticket_->Cancelled()) {
+    EndAside(core, core.queue.Withdraw(*ticket_), Status::kCancelled);
+  }
   DropIfCancelling(core);
 }
 

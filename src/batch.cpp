@@ -31,9 +31,7 @@ Status BatchHandle::WaitAll(Deadline deadline) {
   return state_->Forked() ? Status::kClosed : state_->WaitAll(os::Resolve(deadline));
 }
 
-void BatchHandle::Cancel() {
-  if (!state_->Forked()) state_->Cancel();
-}
+void BatchHandle::Cancel() { state_->Cancel(); }
 
 Receipt BatchHandle::Next() { return state_->Forked() ? Receipt() : state_->Next(); }
 

@@ -2,6 +2,7 @@
 
 #include <os/lock.hpp>
 
+#include "cancel.hpp"
 #include "inside.hpp"
 #include "job_end.hpp"
 
@@ -26,18 +27,18 @@ BatchState::BatchState(Core& core, const BatchOptions& options, bool keeps_resul
       cancel_on_error_(options.cancel_on_error),
       keeps_results_(keeps_results) {
   if (window_ == 0) throw std::invalid_argument("jobpool: window is 0, but must be at least 1");
-  if (os::CanStop(options.stop) && !Forked()) {
+  if (os::CanStop(options.stop)) {
     on_stop.emplace(
         options.stop, [](void* batch) { static_cast<BatchState*>(batch)->Cancel(); }, this);
   }
 }
 
-// Waits until `condition` holds, or `deadline`. If the caller's `overall` wait has no deadline, a
-// worker runs the batch's queued jobs meanwhile (P7).
+// Waits until `condition` holds, or `deadline`. If the caller `may_run_jobs` and is a worker, it
+// runs the batch's queued jobs meanwhile (P7).
 template <std::predicate Condition>
-bool BatchState::Await(WaitList& list, Condition condition, os::Time deadline, os::Time overall) {
+bool BatchState::Await(WaitList& list, Condition condition, os::Time deadline, bool may_run_jobs) {
   while (!condition()) {
-    const bool runs_jobs = WaiterRunsJobs(core_, overall);
+    const bool runs_jobs = may_run_jobs && WaiterRunsJobs(core_);
     if (runs_jobs && !queued_.Empty()) {
       RunForWaiter(core_, *queued_.Front());
       continue;
@@ -53,7 +54,7 @@ bool BatchState::Await(WaitList& list, Condition condition, os::Time deadline, o
 void BatchState::Notify() {
   if (keeps_results_) ready_.Set(ResultIsReady() ? 1 : 0);
   waiters_.Notify(core_.mutex);
-  if (window_ != kUnlimited) core_.window_waiters.Notify(core_.mutex);
+  if (window_ != kUnlimited) core_.held_pushes.Notify(core_.mutex);
 }
 
 void BatchState::RejectOwnJob() const {
@@ -90,12 +91,13 @@ Status BatchState::FindPlace(Admission& admission, const BatchTicket& ticket) {
   };
   for (;;) {
     if (!window_open()) {
-      const auto decided = [&, unbounded = admission.Unbounded()]() REQUIRES(core_.mutex) {
+      const bool unbounded = admission.Unbounded();
+      const auto decided = [&]() REQUIRES(core_.mutex) {
         return window_open() || admission.Refusal(core_, unbounded) != Status::kOk;
       };
-      const os::Time deadline = admission.WaitUntil();
-      const os::Time overall = admission.Unbounded() ? os::kNever : os::Time();
-      if (!Await(core_.window_waiters, decided, deadline, overall)) return admission.TimedOut();
+      if (!Await(core_.held_pushes, decided, admission.WaitUntil(), unbounded)) {
+        return admission.TimedOut();
+      }
     }
     const Status status = admission.FindSlot(core_);
     if (status != Status::kOk || window_open()) return status;
@@ -113,6 +115,7 @@ void BatchState::QueueComplete() {
 // Tokens before drops, as a dropped job's destructor may wait for a running job. The queued jobs
 // are claimed before either, so that all are dropped here and none by a worker after this returns.
 void BatchState::Cancel() {
+  if (Forked()) return;
   const Ref<BatchState> keep(*this);  // Ending the last job lets the owner destroy the Batch.
   const os::Lock lock(core_.mutex);
   cancelled = true;
@@ -120,21 +123,25 @@ void BatchState::Cancel() {
   Notify();
   List<BatchTicket, AmongQueued> claimed;
   while (BatchTicket* ticket = queued_.Front()) {
-    SetAside(core_, *ticket).Leak();
+    ticket->AddRef();
+    core_.queue.Withdraw(*ticket);
+    SetAside(core_);
     claimed.PushBack(*ticket);
   }
   {
     const os::Unlocked unlocked(core_.mutex);
     FireTokens(core_, stop);
   }
-  while (BatchTicket* ticket = claimed.PopFront()) DropSetAside(core_, Ref<Ticket>::Adopt(ticket));
+  while (BatchTicket* ticket = claimed.PopFront()) {
+    EndSetAside(core_, JobBox(*Ref<Ticket>::Adopt(ticket)), Status::kCancelled);
+  }
 }
 
 Status BatchState::WaitAll(os::Time deadline) {
   RejectOwnJob();
   const os::Lock lock(core_.mutex);
   const auto finished = [this]() REQUIRES(core_.mutex) { return unfinished_ == 0; };
-  if (!Await(waiters_, finished, deadline, deadline)) return Status::kTimeout;
+  if (!Await(waiters_, finished, deadline, deadline == os::kNever)) return Status::kTimeout;
   if (std::exception_ptr error = ReadFirstError()) std::rethrow_exception(std::move(error));
   return first_drop_;
 }
@@ -159,7 +166,7 @@ Receipt BatchState::Next() {
   const auto decided = [this]() REQUIRES(core_.mutex) {
     return ResultIsReady() || ((complete_ || cancelled) && unfinished_ == 0);
   };
-  Await(waiters_, decided, os::kNever, os::kNever);
+  Await(waiters_, decided, os::kNever, true);
   return Receipt(results_.PopFront());
 }
 
@@ -169,13 +176,18 @@ BatchState::Results BatchState::TakeReady() {
   if (!ready()) {
     const auto half_done = [&, half = unfinished_ / 2]()
                                REQUIRES(core_.mutex) { return ready() && unfinished_ <= half; };
-    Await(waiters_, half_done, os::Now() + kResultPatience, os::kNever);
-    Await(waiters_, ready, os::kNever, os::kNever);
+    Await(waiters_, half_done, os::Now() + kResultPatience, true);
+    Await(waiters_, ready, os::kNever, true);
   }
   Results taken;
   while (ready()) taken.PushBack(*results_.PopFront());
   ready_.Set(0);
   return taken;
+}
+
+bool BatchState::HasFailed() const {
+  const os::Lock lock(core_.mutex);
+  return failures_ != 0;
 }
 
 void BatchState::Return(Results& results) {
@@ -191,7 +203,7 @@ void BatchState::Finish() noexcept {
     orphaned_ = Inside::Of(*this);
     if (orphaned_) return;
     const auto finished = [this]() REQUIRES(core_.mutex) { return unfinished_ == 0; };
-    Await(waiters_, finished, os::kNever, os::kNever);
+    Await(waiters_, finished, os::kNever, true);
   }
   Dispose();
 }
@@ -206,7 +218,7 @@ void BatchState::Dispose() noexcept {
     error = std::exchange(first_error_, nullptr);
   }
   unread.ForEach([](BatchTicket& ticket) { ticket.DropReader(); });
-  if (error != nullptr) ReportError(core_, std::move(error));
+  if (error != nullptr) core_.Report(std::move(error));
   DropRef();
 }
 

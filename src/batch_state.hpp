@@ -51,7 +51,7 @@ class BatchTicket final : public ResultTicket, public Link<AmongQueued>, public 
   bool interrupted_ = false;
 };
 
-// Guarded by the pool's lock. Not for use in a forked child.
+// Guarded by the pool's lock. In a forked child only Cancel may be called.
 class BatchState final : public RefCounted, public TicketGroup {
  public:
   using Results = List<BatchTicket, AmongResults>;
@@ -74,6 +74,8 @@ class BatchState final : public RefCounted, public TicketGroup {
   bool HasReady() const { return ready_.Peek(); }
   // Every result that is ready. Waits for one if there is none; there must be one to come.
   Results TakeReady();
+  bool HasFailed() const;
+  void Report(std::exception_ptr error) { core_.Report(std::move(error)); }
   // Puts results back in front, so that WaitAll sees their exceptions.
   void Return(Results& results);
 
@@ -81,7 +83,7 @@ class BatchState final : public RefCounted, public TicketGroup {
   friend class BatchTicket;
 
   template <std::predicate Condition>
-  bool Await(WaitList& list, Condition condition, os::Time deadline, os::Time overall)
+  bool Await(WaitList& list, Condition condition, os::Time deadline, bool may_run_jobs)
       REQUIRES(core_.mutex);
   Status FindPlace(Admission& admission, const BatchTicket& ticket) REQUIRES(core_.mutex);
   void RejectOwnJob() const;

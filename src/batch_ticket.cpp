@@ -64,7 +64,7 @@ bool BatchTicket::OnEnded(Status status) {
     ResultTicket::OnEnded(status);
     if (state.order_ == Order::kCompletion) state.results_.PushBack(*this);
   }
-  if (!starts && state.first_drop_ == Status::kOk) state.first_drop_ = status;
+  if (!runs && state.first_drop_ == Status::kOk) state.first_drop_ = status;
   --state.unfinished_;
   state.Notify();
   return state.orphaned_ && state.unfinished_ == 0;

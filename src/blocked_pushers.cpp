@@ -5,6 +5,7 @@ namespace jobpool::detail {
 void BlockedPushers::Add(Pusher& pusher) {
   pushers_.PushBack(pusher);
   pusher.blocked = true;
+  newest_is_fresh_ = true;
   ++count_;
 }
 
@@ -14,13 +15,19 @@ void BlockedPushers::Remove(Pusher& pusher) {
   --count_;
 }
 
-std::size_t BlockedPushers::Grant(os::Mutex& mutex, std::size_t room, bool plenty) {
+std::size_t BlockedPushers::Grant(os::Mutex& mutex, std::size_t room, bool all) {
   std::size_t granted = 0;
-  for (; granted < room && !Empty() && (plenty || pushers_.Front()->overdue); ++granted) {
+  for (; granted < room && !Empty() && (all || AnyOverdue()); ++granted) {
     pushers_.Front()->granted = true;
     LetGo(mutex, *pushers_.Front());
   }
   return granted;
+}
+
+void BlockedPushers::GrantNewest(os::Mutex& mutex) {
+  newest_is_fresh_ = false;
+  pushers_.Back()->granted = true;
+  LetGo(mutex, *pushers_.Back());
 }
 
 void BlockedPushers::DismissAll(os::Mutex& mutex) {

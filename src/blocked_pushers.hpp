@@ -7,6 +7,7 @@
 #include "ticket.hpp"
 
 #include <cstddef>
+#include <cstdint>
 
 namespace jobpool::detail {
 
@@ -27,9 +28,15 @@ class BlockedPushers {
   void Add(Pusher& pusher);
   void Remove(Pusher& pusher);
 
-  // Grants up to `room` slots, one each, in order: to all if there is `plenty`, else to the
-  // overdue. Returns how many.
-  std::size_t Grant(os::Mutex& mutex, std::size_t room, bool plenty) REQUIRES(mutex);
+  bool AnyOverdue() const { return pushers_.Front()->overdue; }
+  // Whether GrantNewest has not been called since the last Add.
+  bool NewestIsFresh() const { return newest_is_fresh_; }
+
+  // Grants up to `room` slots, one each, in order: to `all`, or else to the overdue. Returns how
+  // many.
+  std::size_t Grant(os::Mutex& mutex, std::size_t room, bool all) REQUIRES(mutex);
+  // Grants one slot to the pusher that is likeliest to be still spinning.
+  void GrantNewest(os::Mutex& mutex) REQUIRES(mutex);
 
   // These let pushers go with no slot: all of them, or those whose tickets must now be refused.
   void DismissAll(os::Mutex& mutex) REQUIRES(mutex);
@@ -38,7 +45,8 @@ class BlockedPushers {
  private:
   void LetGo(os::Mutex& mutex, Pusher& pusher) REQUIRES(mutex);
 
-  std::size_t count_ = 0;
+  std::uint32_t count_ = 0;
+  bool newest_is_fresh_ = false;
   List<Pusher> pushers_;
 };
 

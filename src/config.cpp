@@ -2,6 +2,7 @@
 
 #include <os/cpus.hpp>
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace jobpool {

@@ -5,7 +5,6 @@
 #include <os/clock.hpp>
 #include <os/thread.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -18,11 +17,6 @@ struct Config {
 
   // The same for a worker limit, from the constructor or Tune.
   void CheckWorkers(std::size_t count) const;
-
-  // The workers that start without being needed, and never retire for idleness.
-  std::size_t Floor(std::size_t limit) const {
-    return std::min(min_workers.value_or(limit), limit);
-  }
 
   bool IdleWorkersRetire() const { return min_workers && idle_timeout != os::Duration::max(); }
 

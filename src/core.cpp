@@ -2,17 +2,21 @@
 
 #include <os/lock.hpp>
 
+#include "inside.hpp"
+
+#include <utility>
+
 namespace jobpool::detail {
 namespace {
 
 using namespace std::chrono_literals;
 
 // Long enough for a pusher that was itself spinning to come back with its next job.
-constexpr os::Duration kWorkerSpin = 5us;
-constexpr os::Duration kPusherSpin = 10us;
-// Longer than a sleeping worker takes to wake. With less, a waiter and a worker that have both
-// slept once each miss the other's spin, and go on sleeping for every job.
-constexpr os::Duration kWaiterSpin = 50us;
+constexpr os::Duration kShortSpin = 5us;
+// Longer than a sleeping thread takes to wake, which measured 50 µs in a virtual machine. With
+// less, two threads that have both slept once each miss the other's spin, and go on sleeping at
+// every turn.
+constexpr os::Duration kLongSpin = 60us;
 
 SpinBudget BudgetOf(os::Duration length, const Config& config) {
   return SpinBudget(config.cpus > 1 ? length : os::Duration::zero());
@@ -23,10 +27,11 @@ SpinBudget BudgetOf(os::Duration length, const Config& config) {
 Core::Core(Options& options)
     : config(options),
       hooks(options, config.name),
-      limit(options.workers),
-      worker_spin(BudgetOf(kWorkerSpin, config)),
-      pusher_spin(BudgetOf(kPusherSpin, config)),
-      waiter_spin(BudgetOf(kWaiterSpin, config)) {}
+      crew(options.workers),
+      worker_spin(BudgetOf(kShortSpin, config)),
+      flood_spin(BudgetOf(kLongSpin, config)),
+      pusher_spin(BudgetOf(kLongSpin, config)),
+      waiter_spin(BudgetOf(kLongSpin, config)) {}
 
 PoolStats Core::Stats() const {
   if (Forked()) return {};
@@ -35,9 +40,9 @@ PoolStats Core::Stats() const {
 }
 
 PoolStats Core::Snapshot() const {
-  return {.limit = limit,
-          .threads = threads,
-          .running = busy,
+  return {.limit = crew.limit(),
+          .threads = crew.threads(),
+          .running = crew.busy(),
           .queued = queue.Size(),
           .waiting = pushers.Size(),
           .accepted = counters.accepted,
@@ -49,17 +54,41 @@ PoolStats Core::Snapshot() const {
           .dispatched = counters.dispatched};
 }
 
+bool Core::CanUseNewWorker() const {
+  return HasWork() && channel.Empty() && crew.MayGrow() && queue.Size() > crew.starting() &&
+         !(start_failed && crew.threads() > 0);
+}
+
+bool Core::NeedsNewWorkerNow() const {
+  return crew.searching() == 0 && crew.busy() + crew.starting() < UsefulWorkers() &&
+         CanUseNewWorker();
+}
+
 void Core::CallWorkerOrDispatcher() {
-  if (!channel.Empty() && busy < config.cpus) {
-    ++searching;
+  if (!channel.Empty() && crew.busy() < UsefulWorkers()) {
+    crew.BeginSearch();
     channel.SendSearch(mutex);
     return;
   }
   // The workers that are not busy are starting or stopping, and the job waits for that.
-  if (channel.Empty() && threads >= limit) return;
+  if (channel.Empty() && !crew.MayGrow()) return;
   if (!watched || NeedsNewWorkerNow()) {
     watched = true;
     WakeDispatcher();
+  }
+}
+
+// Waking a pusher for each freed slot would cost a thread switch for each job, so it waits for half
+// the queue or until it is overdue. In a flood one pusher is enough to refill the queue.
+void Core::OfferRoom() {
+  const std::size_t room = Room();
+  const bool plenty = room >= config.queue_capacity / 2;
+  if (plenty && !flood.Flooded()) return GrantRoom();
+  if (pushers.AnyOverdue()) {
+    reserved += pushers.Grant(mutex, room, false);
+  } else if (plenty && pushers.NewestIsFresh()) {
+    ++reserved;
+    pushers.GrantNewest(mutex);
   }
 }
 
@@ -72,15 +101,34 @@ void Core::NoteIdle() {
 
 void Core::NoteRefusals() {
   pushers.DismissRefused(mutex);
-  window_waiters.Notify(mutex);
+  held_pushes.Notify(mutex);
 }
 
 void Core::Close() {
   if (phase != Phase::kOpen) return;
   phase = Phase::kDraining;
   pushers.DismissAll(mutex);
-  window_waiters.Notify(mutex);
+  held_pushes.Notify(mutex);
   WakeDispatcher();
+}
+
+void Core::Report(std::exception_ptr error) {
+  const Ref<Core> keep(*this);  // The hook may destroy the Pool.
+  if (!Forked()) {
+    const os::Lock lock(mutex);
+    if (phase != Phase::kOpening && phase < Phase::kJoining) {
+      ++ending;
+      {
+        const os::Unlocked unlocked(mutex);
+        const Inside inside(*this);
+        hooks.Error(std::exchange(error, nullptr));
+      }
+      --ending;
+      NoteProgress();
+      return;
+    }
+  }
+  PrintError(config.name, error);
 }
 
 }  // namespace jobpool::detail

@@ -10,6 +10,8 @@
 
 #include "blocked_pushers.hpp"
 #include "config.hpp"
+#include "crew.hpp"
+#include "flood_meter.hpp"
 #include "hooks.hpp"
 #include "job_queue.hpp"
 #include "ref.hpp"
@@ -21,13 +23,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 
 namespace jobpool::detail {
 
 // A pool's life, in order. Reboot goes from the last to the first.
 enum class Phase : std::uint8_t {
   kOpening,     // The dispatcher thread is being started.
-  kOpen,        //
+  kOpen,        // Jobs are accepted.
   kDraining,    // Closed: only pushes from inside are accepted.
   kCancelling,  // Nothing is accepted, and workers take nothing.
   kStopping,    // Drained: the stop handshake is under way.
@@ -56,43 +59,48 @@ struct Core : RefCounted {
 
   // How many more jobs may be accepted (P2).
   std::size_t Room() const REQUIRES(mutex) {
-    const std::size_t free = limit > busy ? limit - busy : 0;
-    const std::size_t slots = config.queue_capacity + std::min(free, ~config.queue_capacity);
+    const std::size_t capacity = config.queue_capacity;
+    const std::size_t slots = capacity + std::min(crew.FreeSlots(), SIZE_MAX - capacity);
     const std::size_t used = queue.Size() + reserved;
     return slots > used ? slots - used : 0;
   }
 
   // Whether a worker may take a job now.
   bool HasWork() const REQUIRES(mutex) {
-    return !queue.Empty() && busy < limit && phase != Phase::kCancelling;
+    return !queue.Empty() && crew.busy() < crew.limit() && phase != Phase::kCancelling;
   }
 
-  bool Idle() const REQUIRES(mutex) { return busy == 0 && queue.Empty() && ending == 0; }
+  bool Idle() const REQUIRES(mutex) { return crew.busy() == 0 && queue.Empty() && ending == 0; }
+
+  // The workers that start without being needed, and never retire for idleness.
+  std::size_t Floor() const REQUIRES(mutex) {
+    return std::min(config.min_workers.value_or(SIZE_MAX), crew.limit());
+  }
+
+  // How many busy workers are sure to help. Beyond that, the dispatcher decides.
+  std::size_t UsefulWorkers() const REQUIRES(mutex) { return flood.Flooded() ? 1 : config.cpus; }
 
   // Whether a new worker would have a job of its own, and could be started.
-  bool CanUseNewWorker() const REQUIRES(mutex) {
-    return HasWork() && channel.Empty() && threads < limit && queue.Size() > starting &&
-           !(start_failed && threads > 0);
-  }
-  // And a CPU of its own.
-  bool NeedsNewWorkerNow() const REQUIRES(mutex) {
-    return searching == 0 && busy + starting < config.cpus && CanUseNewWorker();
-  }
+  bool CanUseNewWorker() const REQUIRES(mutex);
+  // And is sure to help.
+  bool NeedsNewWorkerNow() const REQUIRES(mutex);
 
   // The wake rule. Call after anything that can leave a queued job with nobody on the way to it.
   void CallWorker() REQUIRES(mutex) {
-    if (searching == 0 && HasWork()) CallWorkerOrDispatcher();
+    if (crew.searching() != 0 || (watched && crew.busy() >= UsefulWorkers())) return;
+    if (HasWork()) CallWorkerOrDispatcher();
   }
 
-  // Call after a job has left the queue unrun or has ended, or a reserved slot was given back.
+  // Call after a job has left the queue unrun or has ended, or a slot was passed up.
   void NoteProgress() REQUIRES(mutex) {
-    if (!pushers.Empty()) GrantRoom(Room() >= config.queue_capacity / 2);
+    if (!pushers.Empty()) OfferRoom();
     if (Idle()) NoteIdle();
   }
 
-  void GrantRoom(bool plenty) REQUIRES(mutex) { reserved += pushers.Grant(mutex, Room(), plenty); }
+  // Lets go as many blocked pushers as there is room for, however little that is.
+  void GrantRoom() REQUIRES(mutex) { reserved += pushers.Grant(mutex, Room(), true); }
 
-  // Call after anything that can change a ticket's Refusal.
+  // Call after anything that can make a waiting push's answer a refusal.
   void NoteRefusals() REQUIRES(mutex);
 
   void WakeDispatcher() REQUIRES(mutex) { mutex.Wake(dispatcher_parker); }
@@ -100,45 +108,47 @@ struct Core : RefCounted {
   // Closes an open pool.
   void Close() REQUIRES(mutex);
 
-  // Fields are in order of heat: the first lines are all that a flood of jobs writes.
+  // Gives on_error an exception from any thread, at any time: stderr once the pool is released.
+  void Report(std::exception_ptr error) EXCLUDES(mutex);
+
   const Config config;
   const os::ForkDetector origin;
   Hooks hooks;          // Changes only while no thread can call one.
   os::StopSource stop;  // Fired by Cancel. Replaced only in kOpening.
 
   // The one lock: it covers the queue, the channel, the counts, the phase, and the state of the
-  // pool's tickets and batches. No user code runs under it (P9).
-  alignas(64) mutable os::Mutex mutex;
-  std::uint32_t busy GUARDED_BY(mutex) = 0;  // Workers that hold a job.
-  std::uint32_t searching GUARDED_BY(mutex) =
-      0;  // Workers that spin for a job or were sent for one.
+  // pool's tickets and batches. No user code runs under it (P9). What each job writes comes next,
+  // to fill the lock's own cache line and the one after.
+  [[no_unique_address]] mutable os::Mutex mutex;
+  FloodMeter flood GUARDED_BY(mutex);
   QueuedJobs queue GUARDED_BY(mutex);
+  Crew crew GUARDED_BY(mutex);
   Counters counters GUARDED_BY(mutex);
-  std::size_t limit GUARDED_BY(mutex);
+
   std::size_t reserved GUARDED_BY(mutex) = 0;  // Slots kept for pushes in progress.
   std::size_t ending GUARDED_BY(mutex) = 0;    // Jobs and reports being seen to outside a slot.
+  std::size_t emptying GUARDED_BY(mutex) = 0;  // Threads that are dropping a cancelled queue.
   Phase phase GUARDED_BY(mutex) = Phase::kReleased;
-  bool watched GUARDED_BY(mutex) = false;  // The dispatcher will look at the backlog by itself.
+  bool watched GUARDED_BY(mutex) = false;       // The dispatcher will look at the backlog unasked.
   bool expiry_timed GUARDED_BY(mutex) = false;  // And at the oldest free worker.
   bool start_failed GUARDED_BY(mutex) = false;  // It is too soon to try starting a thread again.
   BlockedPushers pushers GUARDED_BY(mutex);
   WorkerChannel channel GUARDED_BY(mutex);
-  std::size_t threads GUARDED_BY(mutex) = 0;   // Workers, from before their start to their join.
-  std::size_t starting GUARDED_BY(mutex) = 0;  // Of those, the ones not yet past on_worker_start.
-  std::size_t arriving GUARDED_BY(mutex) = 0;  // Started or paired, and not yet given a CPU.
 
   SpinBudget worker_spin GUARDED_BY(mutex);
+  SpinBudget flood_spin GUARDED_BY(mutex);  // A worker's, in a flood.
   SpinBudget pusher_spin GUARDED_BY(mutex);
   SpinBudget waiter_spin GUARDED_BY(mutex);
 
-  WaitList idle_waiters GUARDED_BY(mutex);    // For Idle.
-  WaitList phase_waiters GUARDED_BY(mutex);   // For a step in the pool's life.
-  WaitList window_waiters GUARDED_BY(mutex);  // For a place in a batch's window.
+  WaitList idle_waiters GUARDED_BY(mutex);   // For Idle.
+  WaitList phase_waiters GUARDED_BY(mutex);  // For a step in the pool's life.
+  WaitList held_pushes GUARDED_BY(mutex);    // Held back by a layer, as by a batch's window.
   os::Parker dispatcher_parker;
   WaitGroup wait_group;
 
  private:
   void CallWorkerOrDispatcher() REQUIRES(mutex);
+  void OfferRoom() REQUIRES(mutex);
   void NoteIdle() REQUIRES(mutex);
 };
 

@@ -17,14 +17,14 @@ constexpr os::Duration kRetryStartAfter = 10ms;
 // Wake-ups are sent on unlocking, and the first workers should not wait for the last.
 constexpr std::size_t kPairsPerLock = 8;
 
-// Jobs that have left the queue other than through the dispatcher.
+// Jobs that workers have taken by themselves, in turn.
 std::uint64_t Taken(const Core& core) REQUIRES(core.mutex) {
-  return core.counters.accepted - core.queue.Size() - core.counters.dispatched;
+  return core.flood.taken() - core.counters.dispatched;
 }
 
 // Whether a job waits that the dispatcher could find a worker for.
 bool HasBacklog(const Core& core) REQUIRES(core.mutex) {
-  return core.HasWork() && (!core.channel.Empty() || core.threads < core.limit);
+  return core.HasWork() && (!core.channel.Empty() || core.crew.MayGrow());
 }
 
 }  // namespace
@@ -32,7 +32,8 @@ bool HasBacklog(const Core& core) REQUIRES(core.mutex) {
 void Dispatcher::Run() {
   const os::Lock lock(core_.mutex);
   while (core_.phase == Phase::kOpening) core_.mutex.Wait(core_.dispatcher_parker);
-  for (AdvancePhase(); core_.phase != Phase::kStopping || core_.threads != 0; AdvancePhase()) {
+  for (AdvancePhase(); core_.phase != Phase::kStopping || core_.crew.threads() != 0;
+       AdvancePhase()) {
     Look();
     if (!Pair() && !Retire() && !Grow()) Sleep();
   }
@@ -45,9 +46,9 @@ void Dispatcher::Run() {
 }
 
 void Dispatcher::AdvancePhase() {
-  if (core_.starting != 0) return;
+  if (core_.crew.starting() != 0) return;
   const bool open = core_.phase == Phase::kOpen;
-  if (opening_ != nullptr && (!open || core_.threads >= core_.config.Floor(core_.limit))) {
+  if (opening_ != nullptr && (!open || core_.crew.threads() >= core_.Floor())) {
     std::exchange(opening_, nullptr)->over = true;
     core_.phase_waiters.Notify(core_.mutex);
   }
@@ -58,11 +59,13 @@ void Dispatcher::Look() {
   if (!os::HasPassed(pacer_.NextLook()) || wanted_ != 0) return;
   const os::Time now = os::Now();
   const std::uint64_t taken = Taken(core_);
+  core_.flood.EndIfStale();
   if (now >= retry_at_) core_.start_failed = false;
   if (!HasBacklog(core_) && !pacer_.SawJobs(taken)) return pacer_.Rest();
   // While a worker that was woken has had no CPU, more workers would get none either.
-  if (HasBacklog(core_) && core_.searching == 0 && core_.arriving == 0) {
-    wanted_ = pacer_.Look(now, taken, core_.busy);
+  if (HasBacklog(core_) && core_.crew.searching() == 0 &&
+      4 * core_.crew.arriving() <= core_.crew.busy()) {
+    wanted_ = pacer_.Look(now, taken, core_.crew.busy());
   }
   pacer_.Watch(now, taken);
 }
@@ -73,7 +76,7 @@ bool Dispatcher::Pair() {
   for (; wanted_ != 0 && paired < kPairsPerLock && core_.HasWork() && !core_.channel.Empty();
        --wanted_, ++paired) {
     core_.channel.SendJob(core_.mutex, TakeJob(core_));
-    ++core_.arriving;
+    core_.crew.Pair();
     ++core_.counters.dispatched;
   }
   if (paired == 0) return false;
@@ -95,23 +98,23 @@ bool Dispatcher::Retire() {
     const os::Unlocked unlocked(core_.mutex);
     gone = nullptr;
   }
-  --core_.threads;
+  core_.crew.Join();
   return true;
 }
 
 // When the oldest free worker is due to be sent stop.
 os::Time Dispatcher::NextRetirement() const {
   if (stopping_ != nullptr || core_.channel.Empty()) return os::kNever;
-  if (core_.phase == Phase::kStopping || roster_.Size() > core_.limit) return {};
-  if (!core_.config.IdleWorkersRetire() || roster_.Size() <= core_.config.Floor(core_.limit)) {
+  if (core_.phase == Phase::kStopping || roster_.Size() > core_.crew.limit()) return {};
+  if (!core_.config.IdleWorkersRetire() || roster_.Size() <= core_.Floor()) {
     return os::kNever;
   }
   return Deadline(core_.config.idle_timeout).From(core_.channel.OldestFreeSince());
 }
 
 bool Dispatcher::Grow() {
-  const bool below_floor = core_.phase == Phase::kOpen && !core_.start_failed &&
-                           core_.threads < core_.config.Floor(core_.limit);
+  const bool below_floor =
+      core_.phase == Phase::kOpen && !core_.start_failed && core_.crew.threads() < core_.Floor();
   if (!core_.CanUseNewWorker()) wanted_ = 0;
   if (!below_floor && wanted_ == 0 && !core_.NeedsNewWorkerNow()) return false;
   if (wanted_ != 0) --wanted_;
@@ -120,9 +123,7 @@ bool Dispatcher::Grow() {
 }
 
 void Dispatcher::StartWorker() {
-  ++core_.threads;
-  ++core_.starting;
-  ++core_.arriving;
+  core_.crew.BeginStart();
   std::exception_ptr error;
   try {
     const os::Unlocked unlocked(core_.mutex);
@@ -132,9 +133,7 @@ void Dispatcher::StartWorker() {
   } catch (...) {
     error = std::current_exception();
   }
-  --core_.threads;
-  --core_.starting;
-  --core_.arriving;
+  core_.crew.FailStart();
   SurviveFailedStart(std::move(error));
 }
 
@@ -149,10 +148,10 @@ void Dispatcher::SurviveFailedStart(std::exception_ptr error) {
     const os::Unlocked unlocked(core_.mutex);
     core_.hooks.Error(error);
   }
-  if (core_.threads != 0) return;
+  if (core_.crew.threads() != 0) return;
   // Jobs that come meanwhile get a try of their own.
   for (std::size_t left = core_.queue.Size(); left != 0 && core_.HasWork(); --left) {
-    DropOldest(core_, Status::kNoThread);
+    EndAside(core_, core_.queue.Pop(), Status::kNoThread);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <os/lock.hpp>
 
-#include "job_end.hpp"
+#include "cancel.hpp"
 
 #include <exception>
 
@@ -53,7 +53,11 @@ void Engine::RunDispatcher() {
   const os::Lock lock(mutex);
   if (!abandoned_) return;
   Inside::LeaveThread();
-  if (phase == Phase::kStopped) EndLife();
+  const auto reported = [this]() REQUIRES(mutex) { return ending == 0; };
+  while (ending != 0) phase_waiters.Await(mutex, reported);
+  EndLife();
+  const os::Unlocked unlocked(mutex);
+  hooks.Clear();
 }
 
 // Tokens first: a dropped job's destructor may wait for a running job.
@@ -62,6 +66,7 @@ void Engine::Cancel() {
   if (phase == Phase::kOpening) return;
   Close();
   if (phase == Phase::kDraining) phase = Phase::kCancelling;
+  NoteRefusals();
   {
     const os::StopSource source = stop;
     const os::Unlocked unlocked(mutex);

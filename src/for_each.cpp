@@ -21,7 +21,9 @@ Status RunChunks(Pool& pool, std::size_t count,
   const std::size_t jobs = std::clamp<std::size_t>(std::min(pool.Cap(), count), 1, kMostJobs);
   const std::size_t size = std::max<std::size_t>(count / (jobs * kChunksPerWorker), 1);
   os::Atomic<std::size_t> next;
+  os::Atomic<bool> began;
   const auto take_chunks = [&](const std::stop_token& token) {
+    began.Store(true);
     while (!token.stop_requested()) {
       const std::size_t first = next.Add(size);
       if (first >= count) return;
@@ -30,15 +32,15 @@ Status RunChunks(Pool& pool, std::size_t count,
   };
 
   Batch<> batch(pool, {.cancel_on_error = true});
-  Status refusal = batch.Queue(take_chunks);
-  // One job is enough to finish, so the others are not worth a wait for room or a broken bound.
-  for (std::size_t i = 1; i < jobs && refusal == Status::kOk && next.Load() < count; ++i) {
-    if (batch.Queue(take_chunks, {.wait = std::chrono::seconds(0)}) != Status::kOk) break;
+  Status refusal = Status::kOk;
+  for (std::size_t i = 0; i < jobs && refusal == Status::kOk && next.Load() < count; ++i) {
+    refusal = batch.Queue(take_chunks);
   }
   const Status dropped = batch.WaitAll();
   if (next.Load() >= count) return Status::kOk;
-  if (refusal != Status::kOk) return refusal;
-  return dropped != Status::kOk ? dropped : Status::kCancelled;
+  if (dropped != Status::kOk) return dropped;
+  // One job is enough to finish, so one that began and did not was told to stop.
+  return began.Load() ? Status::kCancelled : refusal;
 }
 
 }  // namespace jobpool::detail

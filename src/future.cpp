@@ -5,8 +5,8 @@
 #include <os/lock.hpp>
 
 #include "admission.hpp"
+#include "cancel.hpp"
 #include "engine.hpp"
-#include "job_end.hpp"
 #include "result_ticket.hpp"
 
 #include <stdexcept>
@@ -51,7 +51,6 @@ bool Receipt::Ready() const { return Ticket().Ended() || ticket_->core.Forked();
 
 bool Receipt::Cancel() const {
   ResultTicket& ticket = Ticket();
-  if (ticket.core.Forked()) return !ticket.Ended() || !ticket.starts;
   const Ref<Core> keep(ticket.core);  // The dropped job may own this Future, and the Pool.
   return CancelTicket(ticket);
 }

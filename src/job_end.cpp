@@ -13,17 +13,8 @@
 namespace jobpool::detail {
 namespace {
 
-// Which count keeps the pool from being idle meanwhile: Core::busy or Core::ending.
+// Which count keeps the pool from being idle meanwhile: Crew::busy or Core::ending.
 enum class Seat { kSlot, kAside };
-
-void Leave(Core& core, Seat seat) REQUIRES(core.mutex) {
-  if (seat == Seat::kSlot) {
-    --core.busy;
-  } else {
-    --core.ending;
-  }
-  core.NoteProgress();
-}
 
 // A ticket has a token of its own, which follows its pool's and its group's only while it runs.
 void CallTicket(Core& core, Ticket& ticket) {
@@ -38,21 +29,22 @@ void CallTicket(Core& core, Ticket& ticket) {
 }
 
 // The part of a job's end that is without the lock.
-class Performance {
+class Execution {
  public:
-  Performance(Core& core, JobBox& job, Status verdict)
-      : core_(core), job_(job), ticket_(job.ticket()), status_(verdict) {}
+  Execution(Core& core, JobBox& job, Ticket* ticket, Status verdict)
+      : core_(core), job_(job), ticket_(ticket), timed_(core.config.times_jobs), status_(verdict) {}
 
   Status status() const { return status_; }
 
   // Throws only when the job ends its thread, and has cleaned up by then.
-  void Perform() {
+  void Run() {
     if (ticket_ != nullptr && status_ == Status::kOk) status_ = LastCheck();
-    if (core_.config.times_jobs) began_ = os::Now();
+    if (timed_) began_ = os::Now();
     if (status_ != Status::kOk) {
       if (const auto on_dropped = job_.type().on_dropped) on_dropped(job_.job(), status_);
-      return CleanUp(false);
+      return CleanUp(began_, nullptr);
     }
+    std::exception_ptr error;
     try {
       if (ticket_ != nullptr) {
         CallTicket(core_, *ticket_);
@@ -61,15 +53,14 @@ class Performance {
       }
     } catch (...) {
       status_ = Status::kFailed;
-      error_ = std::current_exception();
+      error = std::current_exception();
       // pthread_exit unwinds with something that is no C++ exception, and that must go on.
-      if (error_ == nullptr) {
-        error_ = std::make_exception_ptr(std::runtime_error("jobpool: a job ended its thread"));
-        CleanUp(true);
+      if (error == nullptr) {
+        Returned(std::make_exception_ptr(std::runtime_error("jobpool: a job ended its thread")));
         throw;
       }
     }
-    CleanUp(true);
+    Returned(std::move(error));
   }
 
  private:
@@ -78,26 +69,30 @@ class Performance {
     return os::HasPassed(ticket_->start_by) ? Status::kExpired : Status::kOk;
   }
 
-  void CleanUp(bool ran) noexcept {
-    if (core_.Forked()) os::EndForkedChild();
-    const os::Time ended = core_.config.times_jobs && ran ? os::Now() : began_;
+  void Returned(std::exception_ptr error) noexcept {
+    if (core_.Forked()) [[unlikely]] {
+      if (error != nullptr) PrintError(core_.config.name, error);
+      os::EndForkedChild(error == nullptr);
+    }
+    CleanUp(timed_ ? os::Now() : began_, std::move(error));
+  }
+
+  void CleanUp(os::Time ended, std::exception_ptr error) noexcept {
     job_.DestroyJob();
     if (ticket_ != nullptr) {
       ticket_->on_stop = nullptr;
-      error_ = ticket_->Deliver(status_, std::move(error_));
+      error = ticket_->Deliver(status_, std::move(error));
     }
-    if (error_ != nullptr) core_.hooks.Error(std::exchange(error_, nullptr));
-    if (core_.config.times_jobs) {
-      core_.hooks.JobEnded({status_, began_ - job_.accepted_at(), ended - began_});
-    }
+    if (error != nullptr) core_.hooks.Error(std::exchange(error, nullptr));
+    if (timed_) core_.hooks.JobEnded({status_, began_ - job_.accepted_at(), ended - began_});
   }
 
   Core& core_;
   JobBox& job_;
   Ticket* const ticket_;
+  const bool timed_;
   Status status_;
   os::Time began_{};
-  std::exception_ptr error_;
 };
 
 void FollowUp(Core& core, Ticket& ticket) noexcept REQUIRES(core.mutex) {
@@ -118,113 +113,67 @@ void Settle(Core& core, Ticket* ticket, Status status, Seat seat) REQUIRES(core.
                                  : counters.dropped);
   if (ticket != nullptr) {
     ticket->stage = Ticket::Stage::kEnded;
-    ticket->starts = status == Status::kOk || status == Status::kFailed;
+    ticket->runs = status == Status::kOk || status == Status::kFailed;
     if (ticket->OnEnded(status)) FollowUp(core, *ticket);
   }
-  Leave(core, seat);
+  if (seat == Seat::kSlot) {
+    core.crew.FreeSlot();
+  } else {
+    --core.ending;
+  }
+  core.NoteProgress();
 }
 
 // Runs the job if `verdict` is kOk, and otherwise drops it for that reason.
-[[gnu::always_inline]] inline void End(Core& core, JobBox& job, Status verdict, Seat seat)
-    REQUIRES(core.mutex) {
-  Ticket* const ticket = job.ticket();
+void End(Core& core, JobBox& job, Ticket* ticket, Status verdict, Seat seat) REQUIRES(core.mutex) {
   if (ticket != nullptr) {
     if (verdict == Status::kOk && ticket->Cancelled()) verdict = Status::kCancelled;
-    ticket->starts = verdict == Status::kOk;
+    ticket->runs = verdict == Status::kOk;
   }
-  Performance performance(core, job, verdict);
+  Execution execution(core, job, ticket, verdict);
   try {
     const os::Unlocked unlocked(core.mutex);
     if (ticket == nullptr && seat == Seat::kSlot) {
-      performance.Perform();
+      execution.Run();
     } else {
       const Inside inside(core, ticket);
-      performance.Perform();
+      execution.Run();
     }
   } catch (...) {
-    Settle(core, ticket, performance.status(), seat);
+    Settle(core, ticket, execution.status(), seat);
     throw;
   }
-  Settle(core, ticket, performance.status(), seat);
+  Settle(core, ticket, execution.status(), seat);
 }
 
-void EndAside(Core& core, JobBox job, Status verdict) REQUIRES(core.mutex) {
-  ++core.ending;
-  core.NoteProgress();
-  End(core, job, verdict, Seat::kAside);
+[[gnu::noinline]] void RunTicketInSlot(Core& core, JobBox& job) REQUIRES(core.mutex) {
+  End(core, job, job.ticket(), Status::kOk, Seat::kSlot);
 }
 
 }  // namespace
 
-void RunInSlot(Core& core, JobBox& job) { End(core, job, Status::kOk, Seat::kSlot); }
+// Flattened, so that a plain job's copy of End has nothing left in it about tickets or drops.
+[[gnu::flatten]] void RunInSlot(Core& core, JobBox& job) {
+  if (job.ticket() != nullptr) return RunTicketInSlot(core, job);
+  End(core, job, nullptr, Status::kOk, Seat::kSlot);
+}
 
-bool WaiterRunsJobs(const Core& core, os::Time deadline) {
-  return deadline == os::kNever &&
-         (core.phase == Phase::kCancelling ? Inside::Of(core) : Inside::OnThreadOf(core));
+void SetAside(Core& core) {
+  ++core.ending;
+  core.NoteProgress();
+}
+
+void EndSetAside(Core& core, JobBox job, Status verdict) {
+  End(core, job, job.ticket(), verdict, Seat::kAside);
+}
+
+bool WaiterRunsJobs(const Core& core) {
+  return core.phase == Phase::kCancelling ? Inside::Of(core) : Inside::OnThreadOf(core);
 }
 
 void RunForWaiter(Core& core, Ticket& ticket) {
   const Status verdict = core.phase == Phase::kCancelling ? Status::kCancelled : Status::kOk;
   EndAside(core, core.queue.Withdraw(ticket), verdict);
-}
-
-void DropTicket(Core& core, Ticket& ticket) {
-  EndAside(core, core.queue.Withdraw(ticket), Status::kCancelled);
-}
-
-void DropOldest(Core& core, Status reason) { EndAside(core, core.queue.Pop(), reason); }
-
-Ref<Ticket> SetAside(Core& core, Ticket& ticket) {
-  Ref<Ticket> kept(ticket);
-  core.queue.Withdraw(ticket);
-  ++core.ending;
-  core.NoteProgress();
-  return kept;
-}
-
-void DropSetAside(Core& core, Ref<Ticket> ticket) {
-  JobBox job(*ticket);
-  End(core, job, Status::kCancelled, Seat::kAside);
-}
-
-bool CancelTicket(Ticket& ticket) {
-  Core& core = ticket.core;
-  {
-    const os::Lock lock(core.mutex);
-    ticket.cancelled = true;
-    if (ticket.stage == Ticket::Stage::kOffered) core.NoteRefusals();
-    if (ticket.stage == Ticket::Stage::kQueued) {
-      DropTicket(core, ticket);  // The ticket may be gone after this.
-      return true;
-    }
-    if (!ticket.starts) return true;
-  }
-  if (ticket.stop != nullptr) FireTokens(core, *ticket.stop);
-  return false;
-}
-
-void FireTokens(Core& core, const os::StopSource& source) {
-  const Ref<Core> keep(core);
-  const Inside inside(core);
-  source.Request();
-}
-
-void ReportError(Core& core, std::exception_ptr error) {
-  if (!core.Forked()) {
-    const Ref<Core> keep(core);
-    const os::Lock lock(core.mutex);
-    if (core.phase != Phase::kOpening && core.phase < Phase::kJoining) {
-      ++core.ending;
-      {
-        const os::Unlocked unlocked(core.mutex);
-        const Inside inside(core);
-        core.hooks.Error(std::exchange(error, nullptr));
-      }
-      Leave(core, Seat::kAside);
-      return;
-    }
-  }
-  PrintError(core.config.name, error);
 }
 
 }  // namespace jobpool::detail

@@ -16,6 +16,7 @@
 #pragma GCC diagnostic pop
 
 #include <algorithm>
+#include <array>
 #include <new>
 #include <utility>
 #include <vector>
@@ -25,6 +26,8 @@ namespace store {
 
 struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
   // NOLINTBEGIN(readability-identifier-naming): the names are moodycamel's.
+  static constexpr std::size_t BLOCK_SIZE = 128;
+  static constexpr std::size_t EXPLICIT_BLOCK_EMPTY_COUNTER_THRESHOLD = BLOCK_SIZE;
   static constexpr std::size_t INITIAL_IMPLICIT_PRODUCER_HASH_SIZE = 0;
   static void* malloc(std::size_t size) { return ::operator new(size, std::nothrow); }
   static void free(void* memory) { ::operator delete(memory); }
@@ -58,10 +61,11 @@ Entry::Entry(Entry&& arrival) noexcept : job(static_cast<Arrival&>(arrival).Take
 struct Receiver {
   Receiver& operator=(Entry&& entry) noexcept {
     job = std::move(entry.job);
+    if (const Ticket* ticket = job.ticket()) ticket->Prefetch();
     return *this;
   }
 
-  JobBox& job;
+  JobBox job;
 };
 
 }  // namespace store
@@ -86,8 +90,18 @@ struct QueuedJobs::Storage {
     if (!token.valid()) throw std::bad_alloc();
   }
 
+  [[gnu::noinline]] void Refill() {
+    next = 0;
+    end = entries.try_dequeue_bulk_from_producer(token, front.begin(), front.size());
+  }
+
   bool Enqueue(Arrival&& arrival) { return entries.enqueue(token, std::move(arrival)); }
 
+  // The oldest jobs, dequeued together: that shares out moodycamel's two atomic operations, and
+  // overlaps the cache misses on what another CPU wrote.
+  std::size_t next = 0;
+  std::size_t end = 0;
+  std::array<store::Receiver, 32> front;
   moodycamel::ConcurrentQueue<store::Entry, store::Traits> entries{0};
   moodycamel::ProducerToken token{entries};
 };
@@ -112,10 +126,10 @@ void QueuedJobs::CountPush(bool stored) {
 }
 
 JobBox QueuedJobs::Dequeue() {
-  JobBox job;
-  store::Receiver receiver{job};
-  storage_->entries.try_dequeue_from_producer(storage_->token, receiver);
-  return job;
+  Storage& storage = *storage_;
+  if (storage.next == storage.end) [[unlikely]]
+    storage.Refill();
+  return std::move(storage.front[storage.next++].job);
 }
 
 JobBox QueuedJobs::Pop() {

@@ -5,7 +5,7 @@
 #include <os/atomic.hpp>
 #include <os/clock.hpp>
 
-#include "job.hpp"
+#include "job_box.hpp"
 #include "ticket.hpp"
 
 #include <cstddef>

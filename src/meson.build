@@ -26,6 +26,7 @@ engine_sources = files(
   'batch_state.cpp',
   'batch_ticket.cpp',
   'blocked_pushers.cpp',
+  'cancel.cpp',
   'config.cpp',
   'core.cpp',
   'default_pool.cpp',
@@ -47,7 +48,6 @@ engine_sources = files(
   'worker_channel.cpp',
 )
 os_sources = files(
-  'os/atomic.cpp',
   'os/clock.cpp',
   'os/cpus.cpp',
   'os/mutex.cpp',

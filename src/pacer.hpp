@@ -7,7 +7,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 namespace jobpool::detail {
 
@@ -33,16 +32,12 @@ class Pacer {
   // Ends the interval, and returns how many workers to add to the `busy` ones.
   std::size_t Look(os::Time now, std::uint64_t taken, std::size_t busy) {
     const auto each = static_cast<std::uint64_t>((now - since_) / kSlowJob);
-    if (taken - taken_ < each * std::max<std::size_t>(busy, 1)) {
+    const std::size_t awake = std::max<std::size_t>(busy, 1);
+    if (taken - taken_ < each * awake) {
       period_ = kLookPeriod;
-      quick_looks_ = 0;
-      return std::exchange(stride_, std::min(2 * stride_, kLongestStride));
+      return awake;
     }
-    // One quick interval may be only the new workers, on their way to a job that blocks.
-    if (++quick_looks_ >= 2) {
-      stride_ = 1;
-      period_ = std::min(2 * period_, kLongestPeriod);
-    }
+    period_ = std::min(2 * period_, kLongestPeriod);
     return 0;
   }
 
@@ -51,14 +46,11 @@ class Pacer {
   // Each look takes a CPU from a pusher or a worker, so they thin out while all goes well.
   static constexpr os::Duration kLongestPeriod = std::chrono::microseconds(800);
   static constexpr os::Duration kSlowJob = kLookPeriod / 4;
-  static constexpr std::size_t kLongestStride = 1024;
 
   os::Time next_look_ = os::kNever;
   os::Time since_{};
   os::Duration period_ = kLookPeriod;
   std::uint64_t taken_ = 0;
-  std::size_t stride_ = 1;
-  std::size_t quick_looks_ = 0;
 };
 
 }  // namespace jobpool::detail

@@ -4,6 +4,7 @@
 #include "batch_state.hpp"
 
 #include <algorithm>
+#include <exception>
 
 namespace jobpool::detail {
 namespace {
@@ -20,37 +21,46 @@ class PipelineRun {
         batch_(pool, {.order = options.order, .cancel_on_error = true, .stop = options.stop},
                true) {}
 
-  // Where the sink threw, the results behind its item are still here.
-  ~PipelineRun() {
-    if (!ready_.Empty()) batch_.state().Return(ready_);
-  }
-
   Status Run() {
     if (batch_.state().Forked()) return Status::kClosed;
-    Status refusal = Status::kOk;
-    bool whole = true;
-    for (bool more = true; whole && (more || in_flight_ != 0);) {
-      if (Stopped()) {
-        whole = false;
-      } else if (!more || in_flight_ == window_ || batch_.state().HasReady()) {
-        whole = DrainReady();
+    bool whole = false;
+    try {
+      whole = Pump();
+    } catch (...) {
+      // From the source or the sink. If the work threw first, WaitAll rethrows that instead.
+      const bool second = std::current_exception() != nullptr && batch_.state().HasFailed();
+      Abort();
+      if (!second) throw;
+      batch_.state().Report(std::current_exception());
+    }
+    if (!whole) Abort();
+    const Status dropped = batch_.WaitAll({});
+    if (dropped != Status::kOk) return dropped;
+    return !whole || (refusal_ != Status::kOk && Stopped()) ? Status::kCancelled : refusal_;
+  }
+
+ private:
+  // Whether every item that was accepted reached the sink.
+  bool Pump() {
+    for (bool more = true; more || in_flight_ != 0;) {
+      if (Stopped()) return false;
+      if (!more || in_flight_ == window_ || batch_.state().HasReady()) {
+        if (!DrainReady()) return false;
       } else {
         const std::optional<Status> fed = ends_.Feed(batch_);
         more = fed == Status::kOk;
         in_flight_ += more ? 1 : 0;
-        refusal = fed.value_or(Status::kOk);
+        refusal_ = fed.value_or(Status::kOk);
       }
     }
-    if (!whole) {
-      batch_.state().Return(ready_);
-      batch_.Cancel();
-    }
-    const Status dropped = batch_.WaitAll({});
-    if (dropped != Status::kOk) return dropped;
-    return !whole || (refusal != Status::kOk && Stopped()) ? Status::kCancelled : refusal;
+    return true;
   }
 
- private:
+  void Abort() {
+    batch_.state().Return(ready_);
+    batch_.Cancel();
+  }
+
   bool Stopped() {
     const std::optional<os::StopCallback>& on_stop = batch_.state().on_stop;
     return on_stop && on_stop->Requested();
@@ -72,6 +82,7 @@ class PipelineRun {
   BatchHandle batch_;
   BatchState::Results ready_;
   std::size_t in_flight_ = 0;
+  Status refusal_ = Status::kOk;
 };
 
 }  // namespace

@@ -55,7 +55,7 @@ void JobDoneGuard::Count() noexcept {
   try {
     if (!core_->Forked()) core_->wait_group.Add(core_->mutex, -1, round_);
   } catch (...) {
-    ReportError(*core_, std::current_exception());
+    core_->Report(std::current_exception());
   }
 }
 
@@ -114,9 +114,9 @@ void Pool::Tune(std::size_t workers) {
   core.config.CheckWorkers(workers);
   if (core.Forked()) return;
   const os::Lock lock(core.mutex);
-  core.limit = workers;
+  core.crew.SetLimit(workers);
   core.start_failed = false;
-  core.GrantRoom(true);
+  core.GrantRoom();
   core.CallWorker();
   core.WakeDispatcher();
 }

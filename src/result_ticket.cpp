@@ -21,7 +21,7 @@ void ResultTicket::DropReader() noexcept {
   const auto pool = Ref<Core>::Adopt(&core);
   const auto self = Ref<Ticket>::Adopt(this);
   if (!Ended() && (flags_.Or(kAbandoned) & kDelivered) == 0) return;
-  if (std::exception_ptr unread = Dispose()) ReportError(core, std::move(unread));
+  if (std::exception_ptr unread = Dispose()) core.Report(std::move(unread));
 }
 
 std::exception_ptr ResultTicket::Deliver(Status status, std::exception_ptr error) {
@@ -59,7 +59,9 @@ Status ResultTicket::Wait(os::Time deadline) {
   if (core.Forked()) return Status::kClosed;
   if (Inside::Of(*this)) throw std::logic_error("jobpool: a job waits for its own future");
   const os::Lock lock(core.mutex);
-  if (stage == Stage::kQueued && WaiterRunsJobs(core, deadline)) RunForWaiter(core, *this);
+  if (stage == Stage::kQueued && deadline == os::kNever && WaiterRunsJobs(core)) {
+    RunForWaiter(core, *this);
+  }
   const auto ended = [this] { return stage == Stage::kEnded; };
   return waiters_.Await(core.mutex, ended, deadline, &core.waiter_spin) ? status_
                                                                         : Status::kTimeout;

@@ -1,5 +1,5 @@
 // A job that lives in a node of its own: one that can be cancelled, expire, be run by its waiter or
-// keep a result, or that does not fit in a Job.
+// keep a result, or that does not fit in a JobBox.
 #pragma once
 
 #include <jobpool/detail/offer.hpp>
@@ -50,6 +50,13 @@ class Ticket : public RefCounted {
   // NOLINTNEXTLINE(misc-new-delete-overloads): it frees what Make allocates, whatever the size.
   static void operator delete(void* memory) { ::operator delete(memory); }
 
+  // Starts to fetch it from the CPU that wrote it.
+  void Prefetch() const {
+    for (int line = 0; line < 4; ++line) {
+      __builtin_prefetch(reinterpret_cast<const char*>(this) + 64 * line, 1);
+    }
+  }
+
   void* job() const { return job_; }
   void* result() const;
 
@@ -71,7 +78,7 @@ class Ticket : public RefCounted {
 
   Stage stage = Stage::kOffered;  // Guarded by the pool's lock, as are the next two.
   bool cancelled = false;
-  bool starts = false;  // It was claimed to be run, and not to be dropped.
+  bool runs = false;  // It was claimed to be run and not dropped; once ended, it did run.
 
   Core& core;
   const JobType& type;

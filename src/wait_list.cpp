@@ -5,12 +5,13 @@
 
 namespace jobpool::detail {
 
-void SpinThenWait(os::Mutex& mutex, os::Parker& parker, os::Time deadline, SpinBudget* budget) {
+void SpinThenWait(os::Mutex& mutex, os::Parker& parker, os::Time deadline, SpinBudget* budget,
+                  bool defers) {
   os::Duration spin = budget != nullptr ? budget->Take() : os::Duration::zero();
   if (spin > os::Duration::zero() && deadline != os::kNever) {
     spin = std::min(spin, deadline - os::Now());
   }
-  const bool paid_off = mutex.Wait(parker, deadline, spin);
+  const bool paid_off = mutex.Wait(parker, deadline, {spin, defers && spin > os::Duration::zero()});
   if (spin > os::Duration::zero()) budget->Record(paid_off);
 }
 

@@ -12,8 +12,8 @@
 namespace jobpool::detail {
 
 // Waits on `parker`, spinning first if `budget` (which may be null) allows.
-void SpinThenWait(os::Mutex& mutex, os::Parker& parker, os::Time deadline, SpinBudget* budget)
-    REQUIRES(mutex);
+void SpinThenWait(os::Mutex& mutex, os::Parker& parker, os::Time deadline, SpinBudget* budget,
+                  bool defers = false) REQUIRES(mutex);
 
 // Whoever changes the state calls Notify, which tests each waiter's condition on the spot. So only
 // waiters that can go on are woken, and a condition that holds just for a moment is not missed.

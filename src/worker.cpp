@@ -32,12 +32,13 @@ void Worker::Main() {
 }
 
 void Worker::Begin() {
-  --core_.arriving;
+  core_.crew.Arrive();
   {
     const os::Unlocked unlocked(core_.mutex);
     core_.hooks.WorkerStart(mailbox_.index);
   }
-  if (--core_.starting == 0) core_.WakeDispatcher();
+  core_.crew.EndStart();
+  if (core_.crew.starting() == 0) core_.WakeDispatcher();
 }
 
 // Returns when it is sent stop.
@@ -58,9 +59,9 @@ void Worker::Serve() {
       const Mailbox::Message message = Rest();
       if (message == Mailbox::Message::kStop) return;
       if (message == Mailbox::Message::kSearch) {
-        --core_.searching;
+        core_.crew.EndSearch();
       } else {
-        --core_.arriving;
+        core_.crew.Arrive();
         JobBox job = std::move(mailbox_.job);
         RunInSlot(core_, job);
       }
@@ -72,27 +73,25 @@ void Worker::Serve() {
 // Spins for a job, and returns whether one showed. Half the CPUs at most do so, and leave the rest
 // to the pushers.
 bool Worker::Search() {
-  if (!core_.queue.Empty() || core_.searching >= core_.config.cpus / 2) return false;
-  const os::Duration spin = core_.worker_spin.Take();
+  if (!core_.queue.Empty() || core_.crew.searching() >= core_.config.cpus / 2) return false;
+  const bool flooded = core_.flood.Flooded();
+  SpinBudget& budget = flooded ? core_.flood_spin : core_.worker_spin;
+  const os::Duration spin = budget.Take();
   if (spin == os::Duration::zero()) return false;
-  const os::Gauge& queued = core_.queue.Gauge();
-  bool showed = false;
-  ++core_.searching;
-  {
-    const os::Unlocked unlocked(core_.mutex);
-    showed = queued.SpinWhileZero(spin);
-  }
-  --core_.searching;
-  core_.worker_spin.Record(showed);
+  core_.crew.BeginSearch();
+  const bool showed = core_.mutex.SpinWhileZero(core_.queue.Gauge(), {spin, flooded});
+  core_.crew.EndSearch();
+  budget.Record(showed);
   return showed;
 }
 
 Mailbox::Message Worker::Rest() {
+  core_.flood.EndIfStale();
+  core_.GrantRoom();
   const bool expires = core_.config.IdleWorkersRetire();
   if (expires) mailbox_.free_since = os::Now();
-  const bool surplus = core_.phase == Phase::kStopping || core_.threads > core_.limit;
-  const bool needs_timer =
-      expires && !core_.expiry_timed && core_.threads > core_.config.Floor(core_.limit);
+  const bool surplus = core_.phase == Phase::kStopping || core_.crew.threads() > core_.crew.limit();
+  const bool needs_timer = expires && !core_.expiry_timed && core_.crew.threads() > core_.Floor();
   if (surplus || needs_timer) core_.WakeDispatcher();
   return core_.channel.Receive(core_.mutex, mailbox_);
 }

@@ -13,8 +13,7 @@ namespace jobpool::detail {
 
 class Worker {
  public:
-  // Starts the thread, or throws. The caller has counted it in `threads`, `starting` and
-  // `arriving`.
+  // Starts the thread, or throws. The caller has called Crew::BeginStart.
   Worker(Core& core, std::size_t index);
   // Joins the thread, which must have acknowledged.
   ~Worker() { thread_.Join(); }

@@ -4,7 +4,7 @@
 #include <os/clock.hpp>
 #include <os/mutex.hpp>
 
-#include "job.hpp"
+#include "job_box.hpp"
 #include "list.hpp"
 
 #include <cstddef>

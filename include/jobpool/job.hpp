@@ -22,11 +22,14 @@ template <class F>
 inline constexpr bool kIsMovedInOrCopyable =
     std::move_constructible<std::decay_t<F>>&& std::constructible_from<std::decay_t<F>, F>;
 
+template <class F, class... Args>
+using ReturnOf = typename std::conditional_t<kTakesStopToken<F, Args...>,
+                                             std::invoke_result<F, Args..., const std::stop_token&>,
+                                             std::invoke_result<F, Args...>>::type;
+
 // What `F` returns, by value.
 template <class F, class... Args>
-using ResultOf = std::remove_cvref_t<typename std::conditional_t<
-    kTakesStopToken<F, Args...>, std::invoke_result<F, Args..., const std::stop_token&>,
-    std::invoke_result<F, Args...>>::type>;
+using ResultOf = std::remove_cvref_t<ReturnOf<F, Args...>>;
 
 template <class F>
 concept HearsOfDrops = requires(F& job) {
@@ -54,7 +57,7 @@ concept Job = detail::kIsCallableWithOrWithoutAStopToken<std::decay_t<F>> &&
 
 // A job whose result converts to T. Any job will do for void.
 template <class F, class T>
-concept JobReturning = Job<F> && detail::kResultConvertsTo<detail::ResultOf<std::decay_t<F>>, T>;
+concept JobReturning = Job<F> && detail::kResultConvertsTo<detail::ReturnOf<std::decay_t<F>>, T>;
 
 template <Job F>
 using JobResult = detail::ResultOf<std::decay_t<F>>;

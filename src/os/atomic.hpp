@@ -1,7 +1,6 @@
 // Values that threads share without the lock.
 #pragma once
 
-#include <os/clock.hpp>
 #include <os/sanitizer.hpp>
 
 #include <atomic>
@@ -64,9 +63,8 @@ class Gauge {
   std::size_t Get() const { return value_.load(std::memory_order_relaxed); }
   void Set(std::size_t value) { value_.store(value, std::memory_order_relaxed); }
 
-  // Without it: whether it is above zero now, or gets there within `spin`.
+  // Without it: whether it is above zero.
   bool Peek() const { return Get() != 0; }
-  bool SpinWhileZero(Duration spin) const;
 
  private:
   std::atomic<std::size_t> value_{0};

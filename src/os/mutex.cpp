@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <ctime>
 #include <utility>
@@ -14,8 +15,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kFirstBackOff = 200ns;
-constexpr Duration kLastBackOff = 8us;
+constexpr Duration kFirstBackOff = 600ns;
+constexpr Duration kLongestBackOff = 8us;
+// Holds that come quicker than this are a burst.
+constexpr Duration kBurstHold = 200ns;
+constexpr Duration kLongestDeferral = 40us;
+// A hold that lasts this long has lost its CPU.
+constexpr Duration kStalledHold = 3us;
 
 // Leaves errno as it was: a push must not disturb its caller's.
 void Futex(const void* word, int operation, std::uint32_t value, const timespec* until) {
@@ -31,48 +37,98 @@ void SleepWhileEqual(const void* word, std::uint32_t value, Time deadline) {
   Futex(word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline == kNever ? nullptr : &until);
 }
 
+// `word` may have been freed, and even reused: every futex's sleeper allows for a stray wake-up.
+void WakeOne(const void* word) { Futex(word, FUTEX_WAKE_PRIVATE, 1, nullptr); }
+
 }  // namespace
 
-// `word` may have been freed, and even reused: every futex's sleeper allows for a stray wake-up.
-void Mutex::WakeOne(Word* word) { Futex(word, FUTEX_WAKE_PRIVATE, 1, nullptr); }
-
 void Mutex::LockContended() {
-  for (Duration pause = kFirstBackOff; pause <= kLastBackOff; pause *= 2) {
-    for (const Time end = Now() + pause; Now() < end;) Pause();
-    if (word_.load(std::memory_order_relaxed) == kFree && TryLock()) return;
+  if (SpinForLock()) return;
+  // Having slept, it cannot tell whether others still do, and so leaves the flag set.
+  for (;;) {
+    has_sleepers_.store(true);
+    const std::uint32_t word = word_.fetch_or(kHeld);
+    if ((word & kHeld) == 0) return;
+    SleepWhileEqual(&word_, word, Resolve(recheck_));
   }
-  while (word_.exchange(kHeldWithSleepers, std::memory_order_acquire) != kFree) {
-    SleepWhileEqual(&word_, kHeldWithSleepers, kNever);
+}
+
+// Each look at the word stalls the holder, so the looks thin out.
+bool Mutex::SpinForLock() {
+  const Time began = Now();
+  Time looked_at = began;
+  Time changed_at = began;
+  std::uint32_t before = word_.load(std::memory_order_relaxed);
+  std::uint32_t stand_downs = stand_downs_.load(std::memory_order_relaxed);
+  for (Duration pause = kFirstBackOff;; pause = std::min(2 * pause, kLongestBackOff)) {
+    Time now = looked_at;
+    bool stood_down = false;
+    for (; now - looked_at < pause && !stood_down; now = Now()) {
+      Pause();
+      const std::uint32_t count = stand_downs_.load(std::memory_order_relaxed);
+      stood_down = count != std::exchange(stand_downs, count);
+    }
+    if (stood_down && TryLock()) return true;
+    const std::uint32_t word = word_.load(std::memory_order_relaxed);
+    const bool overdue = now - began > kLongestDeferral;
+    const bool in_burst = (word - before) / 2 * kBurstHold > now - looked_at;
+    if ((!in_burst || overdue) && (word & kHeld) == 0 && TryLock()) return true;
+    if (overdue) return SpinUntil([this] { return TryLock(); }, kStalledHold);
+    if (word != before) changed_at = now;
+    if (word == before && (now - changed_at >= kStalledHold || has_sleepers_.load())) return false;
+    before = word;
+    looked_at = now;
   }
 }
 
 void Mutex::UnlockAndWake() {
   const auto words = to_wake_;
-  const std::uint32_t count = std::exchange(sleepers_to_wake_, 0);
+  const std::size_t count = std::exchange(to_wake_count_, 0);
+  const bool had_sleepers =
+      has_sleepers_.load(std::memory_order_relaxed) && has_sleepers_.exchange(false);
   LetGo();
-  for (std::uint32_t i = 0; i < count; ++i) WakeOne(words[i]);
+  if (had_sleepers) WakeOne(&word_);
+  for (std::size_t i = 0; i < count; ++i) WakeOne(words[i]);
+}
+
+void Mutex::StandDown() NO_THREAD_SAFETY_ANALYSIS {
+  stand_downs_.store(word_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  Unlock();
+}
+
+void Mutex::Resume(Spin spin) NO_THREAD_SAFETY_ANALYSIS {
+  if (!spin.defers) return Lock();
+  LockContended();
+  NoteAcquire(this);
 }
 
 // A parker's state orders nothing: the woken thread takes the lock before it reads anything.
-bool Mutex::Wait(Parker& parker, Time deadline, Duration spin) {
+bool Mutex::Wait(Parker& parker, Time deadline, Spin spin) {
   Word& state = parker.state_;
   state.store(Parker::kSpinning, std::memory_order_relaxed);
-  Unlock();
+  StandDown();
   const auto woken = [&] { return state.load(std::memory_order_relaxed) == Parker::kAwake; };
   std::uint32_t expected = Parker::kSpinning;
   const bool sleeps =
-      !(spin > Duration::zero() && SpinUntil(woken, spin)) &&
+      !(spin.length > Duration::zero() && SpinUntil(woken, spin.length)) &&
       state.compare_exchange_strong(expected, Parker::kAsleep, std::memory_order_relaxed);
   if (sleeps) SleepWhileEqual(&state, Parker::kAsleep, deadline);
-  Lock();
+  Resume(spin);
   state.store(Parker::kAwake, std::memory_order_relaxed);
   return !sleeps;
 }
 
+bool Mutex::SpinWhileZero(const Gauge& gauge, Spin spin) {
+  StandDown();
+  const bool rose = SpinUntil([&] { return gauge.Peek(); }, spin.length);
+  Resume(spin);
+  return rose;
+}
+
 void Mutex::Wake(Parker& parker) {
   if (parker.state_.exchange(Parker::kAwake, std::memory_order_relaxed) != Parker::kAsleep) return;
-  if (sleepers_to_wake_ < to_wake_.size()) {
-    to_wake_[sleepers_to_wake_++] = &parker.state_;
+  if (to_wake_count_ < to_wake_.size()) {
+    to_wake_[to_wake_count_++] = &parker.state_;
   } else {
     WakeOne(&parker.state_);
   }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <os/annotations.hpp>
+#include <os/atomic.hpp>
 #include <os/clock.hpp>
 #include <os/sanitizer.hpp>
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 
 namespace jobpool::os {
@@ -21,10 +23,25 @@ class Parker {
   std::atomic<std::uint32_t> state_{kAwake};
 };
 
-// A futex lock that backs off before it sleeps. Another thread may destroy it as soon as it can
-// lock it: after letting go, Unlock only passes addresses to the kernel.
+// How a wait begins and ends.
+struct Spin {
+  Duration length{};
+  // When it is over, let a thread that is in a burst finish that before taking the lock.
+  bool defers = false;
+};
+
+// A futex lock for short holds that come in bursts. Moving its cache lines to another CPU costs as
+// much as twenty holds, so a thread that finds another in a burst lets that finish first.
+//
+// Another thread may destroy it as soon as it can lock it: after letting go, Unlock only passes
+// addresses to the kernel.
 class CAPABILITY("mutex") Mutex {
  public:
+  // Unlock is a plain store, which saves a third of a small job's cost. It looks for sleepers just
+  // before that store, and so misses one that comes while it is preempted between the two. The next
+  // Unlock wakes that thread, or failing that it wakes itself after `recheck`.
+  explicit Mutex(Deadline recheck = std::chrono::milliseconds(10)) : recheck_(recheck) {}
+
   void Lock() ACQUIRE() {
     if (!TryLock()) [[unlikely]] {
       LockContended();
@@ -34,7 +51,7 @@ class CAPABILITY("mutex") Mutex {
 
   void Unlock() RELEASE() {
     NoteRelease(this);
-    if (sleepers_to_wake_ != 0) [[unlikely]] {
+    if (to_wake_count_ != 0 || has_sleepers_.load(std::memory_order_relaxed)) [[unlikely]] {
       UnlockAndWake();
     } else {
       LetGo();
@@ -44,38 +61,42 @@ class CAPABILITY("mutex") Mutex {
   // For code that is only ever reached with the lock held, by a path that clang cannot follow.
   void AssertHeld() const ASSERT_HELD() {}
 
-  // Unlocks, spins for up to `spin`, sleeps until Wake or `deadline` or for no reason, and locks
-  // again. Returns whether Wake came during the spin.
-  bool Wait(Parker& parker, Time deadline = kNever, Duration spin = {}) REQUIRES(this);
+  // Unlocks, spins, sleeps until Wake or `deadline` or for no reason, and locks again. Returns
+  // whether Wake came during the spin.
+  bool Wait(Parker& parker, Time deadline = kNever, Spin spin = {}) REQUIRES(this);
+
+  // Unlocks, spins while `gauge` is zero, and locks again. Returns whether it rose.
+  bool SpinWhileZero(const Gauge& gauge, Spin spin) REQUIRES(this);
 
   // Ends the Wait that `parker` is in, if any. The system call is made after the next Unlock.
   void Wake(Parker& parker) REQUIRES(this);
 
  private:
-  enum : std::uint32_t { kFree, kHeld, kHeldWithSleepers };
   using Word = std::atomic<std::uint32_t>;
+  static constexpr std::uint32_t kHeld = 1;
 
   // Acquires from LetGo.
-  bool TryLock() {
-    std::uint32_t expected = kFree;
-    return word_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire,
-                                         std::memory_order_relaxed);
-  }
-
+  bool TryLock() { return (word_.fetch_or(kHeld, std::memory_order_acquire) & kHeld) == 0; }
   void LetGo() {
-    if (word_.exchange(kFree, std::memory_order_release) == kHeldWithSleepers) [[unlikely]] {
-      WakeOne(&word_);
-    }
+    word_.store(word_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   }
 
   void LockContended();
+  bool SpinForLock();
   void UnlockAndWake();
-  static void WakeOne(Word* word);
+  void StandDown() RELEASE();
+  void Resume(Spin spin) ACQUIRE();
 
-  // Before the word, so that what follows the Mutex can share the word's cache line.
-  std::array<Word*, 8> to_wake_{};
-  Word word_{kFree};
-  std::uint32_t sleepers_to_wake_ = 0;
+  // Counts the times that a holder has left to wait. Contenders watch it, on a line of its own,
+  // without disturbing the holder.
+  alignas(64) Word stand_downs_{0};
+  const Deadline recheck_;
+  std::array<Word*, 13> to_wake_{};
+
+  // Last, so that what follows the Mutex can share their cache line.
+  Word word_{0};  // Twice the number of holds so far, plus kHeld.
+  std::uint8_t to_wake_count_ = 0;
+  std::atomic<bool> has_sleepers_{false};
 };
 
 }  // namespace jobpool::os

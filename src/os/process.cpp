@@ -20,7 +20,7 @@ ForkDetector::ForkDetector() : forks_at_birth_(forks.load(std::memory_order_rela
   watching.store(true, std::memory_order_release);
 }
 
-void EndForkedChild() { _exit(0); }
+void EndForkedChild(bool success) { _exit(success ? 0 : 1); }
 
 void PrintLine(std::initializer_list<std::string_view> parts) noexcept {
   std::array<char, 2048> line{};

@@ -21,8 +21,8 @@ class ForkDetector {
   unsigned forks_at_birth_;
 };
 
-// Ends a forked child whose only thread is a copy of a worker, once its job has returned.
-[[noreturn]] void EndForkedChild();
+// Ends a forked child whose only thread is a copy of a worker, once its job is over.
+[[noreturn]] void EndForkedChild(bool success);
 
 // Writes one line to standard error without allocating. Control characters become spaces, and a
 // very long line is cut.

@@ -76,14 +76,14 @@ void Rig::CheckCore(jobpool::detail::Core& core) {
   core.mutex.AssertHeld();
   const std::size_t ran_before = stats_.running;
   stats_ = core.Snapshot();
-  highest_limit_ = std::max(highest_limit_, core.limit);
-  EXPECT(core.busy <= std::max<std::size_t>(core.limit, ran_before));
-  EXPECT(core.busy + core.searching + core.starting <= core.threads);
-  EXPECT(core.threads <= highest_limit_);
-  EXPECT(stats_.queued + core.reserved + core.busy <=
+  highest_limit_ = std::max(highest_limit_, core.crew.limit());
+  EXPECT(core.crew.busy() <= std::max<std::size_t>(core.crew.limit(), ran_before));
+  EXPECT(core.crew.busy() + core.crew.searching() + core.crew.starting() <= core.crew.threads());
+  EXPECT(core.crew.threads() <= highest_limit_);
+  EXPECT(stats_.queued + core.reserved + core.crew.busy() <=
          core.config.queue_capacity + highest_limit_ + stats_.overflowed);
   const std::uint64_t seen = stats_.succeeded + stats_.failed + stats_.dropped + stats_.queued;
-  EXPECT(seen <= stats_.accepted && stats_.accepted <= seen + core.busy + core.ending);
+  EXPECT(seen <= stats_.accepted && stats_.accepted <= seen + core.crew.busy() + core.ending);
 }
 
 void Rig::Occupy(int count, const Latch& gate) {

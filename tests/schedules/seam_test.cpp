@@ -30,7 +30,7 @@ bool AreAsleep(std::size_t count) {
 }
 
 TEST_CASE("Unlock wakes, in turn, every thread that fell asleep on the lock") {
-  os::Mutex mutex;
+  os::Mutex mutex(Deadline{});  // A sleeper never wakes itself.
   int got_it = 0;
   std::vector<std::jthread> threads;
   {

@@ -67,8 +67,8 @@ void Run(void* job, [[maybe_unused]] void* result, const std::stop_token& token)
 template <class F, class R>
 constexpr JobType Describe() {
   constexpr bool kSmall = sizeof(F) <= kInlineJobSize;
-  constexpr bool kFitsInline = kSmall && alignof(F) <= kInlineJobAlignment &&
-                               std::is_nothrow_move_constructible_v<F>;
+  constexpr bool kFitsInline =
+      kSmall && alignof(F) <= kInlineJobAlignment && std::is_nothrow_move_constructible_v<F>;
   JobType type{.run = &Run<F, R>,
                .fits_inline = kFitsInline,
                .takes_token = kTakesStopToken<F>,

@@ -56,8 +56,11 @@ class RangeOffers final : public Offers {
   using Element = std::remove_cvref_t<std::ranges::range_reference_t<Range>>;
   static constexpr bool kYieldsReferences =
       std::is_reference_v<std::ranges::range_reference_t<Range>>;
-  static constexpr std::size_t kAtOnce =
-      std::ranges::forward_range<Range> && sizeof(Element) <= kInlineJobSize ? 128 : 1;
+  // Jobs that the range makes are lost if they are refused, so only plain data is made ahead.
+  static constexpr bool kMayReadAhead =
+      std::ranges::forward_range<Range> && sizeof(Element) <= kInlineJobSize &&
+      (kYieldsReferences || std::is_trivially_copyable_v<Element>);
+  static constexpr std::size_t kAtOnce = kMayReadAhead ? 128 : 1;
 
   // Steps as late as it can, so that a refusal takes nothing more from a single-pass range.
   bool Gather(std::size_t slot) {

@@ -52,8 +52,6 @@ class Gauge {
     canary_.Step();
     return value_ != 0;
   }
-  // A spin of any length sees the value at its end.
-  bool SpinWhileZero(Duration /*spin*/) const { return Peek(); }
 
  private:
   std::size_t value_ = 0;

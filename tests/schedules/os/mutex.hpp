@@ -2,6 +2,7 @@
 #pragma once
 
 #include <os/annotations.hpp>
+#include <os/atomic.hpp>
 #include <os/clock.hpp>
 
 #include "canary.hpp"
@@ -18,12 +19,18 @@ class Parker {
   schedules::Canary canary_;
 };
 
+struct Spin {
+  Duration length{};
+  bool defers = false;
+};
+
 class CAPABILITY("mutex") Mutex {
  public:
   void Lock() ACQUIRE();
   void Unlock() RELEASE();
   void AssertHeld() const ASSERT_HELD();
-  bool Wait(Parker& parker, Time deadline = kNever, Duration spin = {}) REQUIRES(this);
+  bool Wait(Parker& parker, Time deadline = kNever, Spin spin = {}) REQUIRES(this);
+  bool SpinWhileZero(const Gauge& gauge, Spin spin) REQUIRES(this);
   void Wake(Parker& parker) REQUIRES(this);
 
   // Called just before each Unlock, to check what must hold whenever the lock is free.

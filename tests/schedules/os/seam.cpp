@@ -45,7 +45,7 @@ void Mutex::AssertHeld() const {
   if (!held_ || holder_ != schedules::ThisThread()) schedules::Fail("the lock is not held");
 }
 
-bool Mutex::Wait(Parker& parker, Time deadline, Duration /*spin*/) NO_THREAD_SAFETY_ANALYSIS {
+bool Mutex::Wait(Parker& parker, Time deadline, Spin /*spin*/) NO_THREAD_SAFETY_ANALYSIS {
   parker.woken_ = schedules::Mishap();
   Unlock();
   canary_.Step("a wake-up", Condition([&] { return parker.woken_ && !held_; }), deadline);
@@ -55,6 +55,14 @@ bool Mutex::Wait(Parker& parker, Time deadline, Duration /*spin*/) NO_THREAD_SAF
     Take();
   }
   return parker.woken_;
+}
+
+// A spin of any length sees the value at its end.
+bool Mutex::SpinWhileZero(const Gauge& gauge, Spin /*spin*/) NO_THREAD_SAFETY_ANALYSIS {
+  Unlock();
+  const bool rose = gauge.Peek();
+  Lock();
+  return rose;
 }
 
 void Mutex::Wake(Parker& parker) {
@@ -87,7 +95,7 @@ std::atomic<unsigned> ForkDetector::forks{0};
 
 ForkDetector::ForkDetector() : forks_at_birth_(0) {}
 
-void EndForkedChild() { schedules::Fail("nothing forks here"); }
+void EndForkedChild(bool /*success*/) { schedules::Fail("nothing forks here"); }
 
 void PrintLine(std::initializer_list<std::string_view> /*parts*/) noexcept {
   schedules::Rig::CountPrintedError();
