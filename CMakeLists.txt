@@ -27,6 +27,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(jobpool ${sources})
 add_library(jobpool::jobpool ALIAS jobpool)
 target_compile_features(jobpool PUBLIC cxx_std_20)
+# Without this, position-independent code may not inline the library's own functions.
+target_compile_options(jobpool PRIVATE -fno-semantic-interposition)
 target_include_directories(jobpool PUBLIC include PRIVATE src)
 target_include_directories(jobpool SYSTEM PRIVATE ${JOBPOOL_CONCURRENTQUEUE_DIR})
 target_link_libraries(jobpool PUBLIC Threads::Threads)

@@ -8,6 +8,7 @@
 #include "job_end.hpp"
 
 #include <algorithm>
+#include <concepts>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -36,6 +37,22 @@ os::Time AcceptedAt(const Core& core) { return core.config.times_jobs ? os::Now(
 
 bool HasRoomNow(const Core& core) REQUIRES(core.mutex) {
   return core.phase == Phase::kOpen && core.Room() > 0;
+}
+
+// Copying a job, or a move that can throw, is user code and runs without the lock. The slot is
+// reserved meanwhile, so a job is taken from its caller only once it cannot be refused.
+template <std::invocable UserCode>
+void WithSlotReserved(Core& core, UserCode user_code) REQUIRES(core.mutex) {
+  ++core.reserved;
+  try {
+    const os::Unlocked unlocked(core.mutex);
+    const Inside inside(core);
+    user_code();
+  } catch (...) {
+    --core.reserved;
+    throw;
+  }
+  --core.reserved;
 }
 
 [[gnu::noinline]] Status AdmitSlowly(Core& core, const Offer& offer, const PushOptions& options,
@@ -70,7 +87,7 @@ PushManyResult AdmitAll(Core& core, Offer each, Offers& offers, const PushOption
   const Ref<Core> keep(core);  // An early job may destroy the Pool.
   Admission admission(core, options, WhenFull::kWait);
   admission.WaitUntil();
-  const std::size_t most_per_lock = IsPlain(each, options) ? SIZE_MAX : 1;
+  const bool plain = IsPlain(each, options);
   try {
     for (std::span<void* const> sources; !sources.empty() || !(sources = offers.Next()).empty();) {
       admission.Prepare(*each.type);
@@ -78,18 +95,15 @@ PushManyResult AdmitAll(Core& core, Offer each, Offers& offers, const PushOption
       each.source = sources.front();
       result.status = admission.Admit(core, each);
       if (result.status != Status::kOk) break;
-      ++result.accepted;
       // The first job has called a worker, and each worker that takes one calls the next.
-      const std::size_t room = core.phase == Phase::kOpen ? core.Room() : 0;
-      const std::size_t more = std::min({room, sources.size() - 1, most_per_lock - 1});
-      const os::Time now = AcceptedAt(core);
-      for (void* source : sources.subspan(1, more)) {
-        each.source = source;
-        core.queue.Push(each, now);
-        ++core.counters.accepted;
-        ++result.accepted;
+      std::size_t pushed = 1;
+      if (plain && HasRoomNow(core)) {
+        const auto more = sources.subspan(1, std::min(core.Room(), sources.size() - 1));
+        pushed += core.queue.PushEach(each, more, AcceptedAt(core));
+        core.counters.accepted += pushed - 1;
       }
-      sources = sources.subspan(1 + more);
+      result.accepted += pushed;
+      sources = sources.subspan(pushed);
     }
   } catch (...) {
     result.status = Status::kFailed;
@@ -102,7 +116,6 @@ PushManyResult AdmitAll(Core& core, Offer each, Offers& offers, const PushOption
 void Admission::Use(Ref<Ticket> ticket) {
   Unlink();
   ticket_ = std::move(ticket);
-  accepted_ = false;
   ticket_->start_by = start_by_;
   if (os::CanStop(options_.stop)) {
     const auto cancel = [](void* stopped) { CancelTicket(*static_cast<Ticket*>(stopped)); };
@@ -111,9 +124,7 @@ void Admission::Use(Ref<Ticket> ticket) {
 }
 
 void Admission::Prepare(const JobType& type) {
-  if (ticket_.get() != nullptr || NeedsTicket(type, options_)) {
-    Use(Ticket::Make<Ticket>(core_, type));
-  }
+  if (NeedsTicket(type, options_)) Use(Ticket::Make<Ticket>(core_, type));
 }
 
 Status Admission::Admit(Core& core, const Offer& offer) {
@@ -185,72 +196,57 @@ Status Admission::AwaitSlot(Core& core) {
 }
 
 void Admission::Accept(Core& core, const Offer& offer) {
+  Ticket* const ticket = ticket_.get();
   try {
-    if (!offer.constructs_under_lock) {
-      BoxAndQueue(core, offer);
+    if (ticket != nullptr) {
+      AcceptTicket(core, offer);
     } else {
-      Queue(core, &offer, nullptr);
+      AcceptInline(core, offer);
     }
   } catch (...) {
     core.NoteProgress();
     throw;
   }
-  // A cancellation that came while the job was being boxed has missed it.
-  if (ticket_.get() != nullptr && ticket_->Cancelled()) {
-    EndAside(core, core.queue.Withdraw(*ticket_), Status::kCancelled);
+  ++core.counters.accepted;
+  if (overflows_) ++core.counters.overflowed;
+  core.CallWorker();
+  if (offer.constructs_under_lock) return;
+  // A cancellation that came while the job was being made has missed it.
+  if (ticket != nullptr && ticket->Cancelled()) {
+    EndAside(core, core.queue.Withdraw(*ticket), Status::kCancelled);
   }
   DropIfCancelling(core);
 }
 
-// Copying a job, or a move that can throw, is user code. The slot is reserved meanwhile, so the job
-// is only taken from its caller once it cannot be refused.
-void Admission::BoxAndQueue(Core& core, const Offer& offer) {
+void Admission::AcceptInline(Core& core, const Offer& offer) {
+  if (offer.constructs_under_lock) return core.queue.Push(offer, AcceptedAt(core));
   JobBox box;
-  ++core.reserved;
+  WithSlotReserved(core, [&] { box = JobBox(offer, {}); });
+  box.set_accepted_at(AcceptedAt(core));
   try {
-    {
-      const os::Unlocked unlocked(core.mutex);
-      const Inside inside(core);
-      if (ticket_.get() != nullptr) offer.construct(ticket_->job(), offer.source);
-      box = ticket_.get() != nullptr ? JobBox(*ticket_) : JobBox(offer, {});
-    }
-    Queue(core, nullptr, &box);
+    core.queue.Push(box);
   } catch (...) {
-    if (!box.Empty()) {
-      const os::Unlocked unlocked(core.mutex);
-      const Inside inside(core);
-      box.DestroyJob();
-    }
-    --core.reserved;
+    WithSlotReserved(core, [&] { box.DestroyJob(); });
     throw;
   }
-  --core.reserved;
 }
 
-// The job comes either from `offer`, under the lock, or ready made in `boxed`.
-void Admission::Queue(Core& core, const Offer* offer, JobBox* boxed) {
-  const os::Time now = AcceptedAt(core);
-  Ticket* const ticket = ticket_.get();
-  if (boxed != nullptr) {
-    boxed->set_accepted_at(now);
-    core.queue.Push(*boxed);
-  } else if (ticket != nullptr) {
-    JobBox box(*ticket);
-    box.set_accepted_at(now);
+void Admission::AcceptTicket(Core& core, const Offer& offer) {
+  Ticket& ticket = *ticket_;
+  const auto construct = [&] { offer.construct(ticket.job(), offer.source); };
+  if (!offer.constructs_under_lock) WithSlotReserved(core, construct);
+  ticket.accepted_at = AcceptedAt(core);
+  JobBox box(std::move(ticket_));
+  try {
     core.queue.Push(box);
-    offer->construct(ticket->job(), offer->source);
-  } else {
-    core.queue.Push(*offer, now);
+  } catch (...) {
+    ticket_ = Ref<Ticket>(ticket);
+    if (!offer.constructs_under_lock) WithSlotReserved(core, [&] { box.DestroyJob(); });
+    throw;
   }
-  accepted_ = true;
-  ++core.counters.accepted;
-  if (overflows_) ++core.counters.overflowed;
-  if (ticket != nullptr) {
-    ticket->accepted_at = now;
-    ticket->stage = Ticket::Stage::kQueued;
-    ticket->OnQueued();
-  }
-  core.CallWorker();
+  if (offer.constructs_under_lock) construct();
+  ticket.stage = Ticket::Stage::kQueued;
+  ticket.OnQueued();
 }
 
 }  // namespace jobpool::detail

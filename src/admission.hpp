@@ -58,10 +58,10 @@ class Admission {
 
  private:
   Status AwaitSlot(Core& core) REQUIRES(core.mutex);
-  void BoxAndQueue(Core& core, const Offer& offer) REQUIRES(core.mutex);
-  void Queue(Core& core, const Offer* offer, JobBox* boxed) REQUIRES(core.mutex);
+  void AcceptInline(Core& core, const Offer& offer) REQUIRES(core.mutex);
+  void AcceptTicket(Core& core, const Offer& offer) REQUIRES(core.mutex);
   void Unlink() {
-    if (ticket_.get() != nullptr && !accepted_) ticket_->on_stop = nullptr;
+    if (ticket_.get() != nullptr) ticket_->on_stop = nullptr;
   }
 
   Core& core_;
@@ -69,10 +69,9 @@ class Admission {
   const WhenFull when_full_;
   const os::Time start_by_;
   std::optional<os::Time> wait_until_;
-  bool accepted_ = false;
   bool overflows_ = false;
   Ref<Core> keep_;  // From the first wait: closing is what wakes us, and the Pool may then be gone.
-  Ref<Ticket> ticket_;
+  Ref<Ticket> ticket_;  // Until the queue has it.
 };
 
 }  // namespace jobpool::detail

@@ -62,13 +62,15 @@ void BatchState::RejectOwnJob() const {
 }
 
 Status BatchState::Queue(const Offer& offer, const PushOptions& options) {
-  const Ref<BatchState> keep(*this);
+  Ref<BatchState> keep;
   Admission admission(core_, options, WhenFull::kWait);
   auto made = Ticket::Make<BatchTicket>(core_, *offer.type, *this);
   const BatchTicket& ticket = *made;
   admission.Use(Ref<Ticket>::Adopt(made.Leak()));
 
   const os::Lock lock(core_.mutex);
+  // Cancel ends a wait here, and the Batch may be gone by the time that we wake.
+  if (unfinished_ >= window_ || core_.Room() == 0) keep = Ref<BatchState>(*this);
   if (const Status status = FindPlace(admission, ticket); status != Status::kOk) {
     return Admission::Refuse(core_, status);
   }
@@ -133,7 +135,7 @@ void BatchState::Cancel() {
     FireTokens(core_, stop);
   }
   while (BatchTicket* ticket = claimed.PopFront()) {
-    EndSetAside(core_, JobBox(*Ref<Ticket>::Adopt(ticket)), Status::kCancelled);
+    EndSetAside(core_, JobBox(Ref<Ticket>::Adopt(ticket)), Status::kCancelled);
   }
 }
 

@@ -99,18 +99,20 @@ class BatchState final : public RefCounted, public TicketGroup {
   const bool cancel_on_error_;
   const bool keeps_results_;
 
-  List<BatchTicket, AmongQueued> queued_ GUARDED_BY(core_.mutex);
-  // In input order, from acceptance; else from the job's end. The batch is each one's reader.
-  Results results_ GUARDED_BY(core_.mutex);
-  os::Gauge ready_;                                     // Whether the first of those has ended.
-  std::size_t unfinished_ GUARDED_BY(core_.mutex) = 0;  // Accepted, or certain to be.
-  std::uint64_t next_index_ GUARDED_BY(core_.mutex) = 0;
   std::uint32_t failures_ GUARDED_BY(core_.mutex) = 0;
   std::exception_ptr first_error_ GUARDED_BY(core_.mutex);  // Only if it keeps no results.
   Status first_drop_ GUARDED_BY(core_.mutex) = Status::kOk;
   bool complete_ GUARDED_BY(core_.mutex) = false;
   bool orphaned_ GUARDED_BY(core_.mutex) = false;  // Its own job destroyed the Batch.
   WaitList waiters_ GUARDED_BY(core_.mutex);
+
+  // What each job writes, on one cache line.
+  alignas(64) List<BatchTicket, AmongQueued> queued_ GUARDED_BY(core_.mutex);
+  // In input order, from acceptance; else from the job's end. The batch is each one's reader.
+  Results results_ GUARDED_BY(core_.mutex);
+  os::Gauge ready_;                                     // Whether the first of those has ended.
+  std::size_t unfinished_ GUARDED_BY(core_.mutex) = 0;  // Accepted, or certain to be.
+  std::uint64_t next_index_ GUARDED_BY(core_.mutex) = 0;
 };
 
 }  // namespace jobpool::detail

@@ -87,8 +87,16 @@ struct Core : RefCounted {
 
   // The wake rule. Call after anything that can leave a queued job with nobody on the way to it.
   void CallWorker() REQUIRES(mutex) {
-    if (crew.searching() != 0 || (watched && crew.busy() >= UsefulWorkers())) return;
-    if (HasWork()) CallWorkerOrDispatcher();
+    if (crew.searching() != 0) {
+      if (job_flag_lowered && !queue.Empty()) SetJobFlag(true);
+    } else if (!(watched && crew.busy() >= UsefulWorkers()) && HasWork()) {
+      CallWorkerOrDispatcher();
+    }
+  }
+
+  void SetJobFlag(bool raised) REQUIRES(mutex) {
+    job_flag_lowered = !raised;
+    job_flag.Set(raised ? 1 : 0);
   }
 
   // Call after a job has left the queue unrun or has ended, or a slot was passed up.
@@ -118,14 +126,16 @@ struct Core : RefCounted {
 
   // The one lock: it covers the queue, the channel, the counts, the phase, and the state of the
   // pool's tickets and batches. No user code runs under it (P9). What each job writes comes next,
-  // to fill the lock's own cache line and the one after.
+  // to fill the lock's own cache line and the two after.
   [[no_unique_address]] mutable os::Mutex mutex;
   FloodMeter flood GUARDED_BY(mutex);
   QueuedJobs queue GUARDED_BY(mutex);
   Crew crew GUARDED_BY(mutex);
+  WaitList idle_waiters GUARDED_BY(mutex);  // For Idle.
+  bool job_flag_lowered GUARDED_BY(mutex) = false;
   Counters counters GUARDED_BY(mutex);
 
-  std::size_t reserved GUARDED_BY(mutex) = 0;  // Slots kept for pushes in progress.
+  alignas(64) std::size_t reserved GUARDED_BY(mutex) = 0;  // Slots kept for pushes in progress.
   std::size_t ending GUARDED_BY(mutex) = 0;    // Jobs and reports being seen to outside a slot.
   std::size_t emptying GUARDED_BY(mutex) = 0;  // Threads that are dropping a cancelled queue.
   Phase phase GUARDED_BY(mutex) = Phase::kReleased;
@@ -140,11 +150,12 @@ struct Core : RefCounted {
   SpinBudget pusher_spin GUARDED_BY(mutex);
   SpinBudget waiter_spin GUARDED_BY(mutex);
 
-  WaitList idle_waiters GUARDED_BY(mutex);   // For Idle.
   WaitList phase_waiters GUARDED_BY(mutex);  // For a step in the pool's life.
   WaitList held_pushes GUARDED_BY(mutex);    // Held back by a layer, as by a batch's window.
   os::Parker dispatcher_parker;
   WaitGroup wait_group;
+  // What spinning workers watch, away from the lock's lines. It only ends a spin early.
+  alignas(64) os::Gauge job_flag;
 
  private:
   void CallWorkerOrDispatcher() REQUIRES(mutex);

@@ -25,9 +25,8 @@ class JobBox {
     offer.construct(storage_.data(), offer.source);
   }
 
-  explicit JobBox(Ticket& ticket) : type_(&kTicket), accepted_at_(ticket.accepted_at) {
-    ticket.AddRef();
-    ::new (storage_.data()) Ticket*(&ticket);
+  explicit JobBox(Ref<Ticket> ticket) : type_(&kTicket), accepted_at_(ticket->accepted_at) {
+    ::new (storage_.data()) Ticket*(ticket.Leak());
   }
 
   JobBox(JobBox&& other) noexcept { Take(other); }

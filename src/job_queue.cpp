@@ -2,6 +2,8 @@
 // exact only for one consumer at a time, so every call here has the token and the pool's lock.
 #include "job_queue.hpp"
 
+#include <os/prefetch.hpp>
+
 #pragma GCC diagnostic push
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
 #pragma GCC diagnostic ignored "-Wtsan"  // Its fences order nothing that the lock does not.
@@ -55,7 +57,9 @@ struct Arrival : Entry {
   os::Time accepted_at{};
 };
 
-Entry::Entry(Entry&& arrival) noexcept : job(static_cast<Arrival&>(arrival).Take()) {}
+Entry::Entry(Entry&& arrival) noexcept : job(static_cast<Arrival&>(arrival).Take()) {
+  os::PrefetchToWrite(this + 4);  // A worker had it last.
+}
 
 // What moodycamel assigns a dequeued entry to.
 struct Receiver {
@@ -108,8 +112,21 @@ struct QueuedJobs::Storage {
 
 void QueuedJobs::FreeStorage::operator()(Storage* storage) const { delete storage; }
 
-void QueuedJobs::Push(const Offer& offer, os::Time accepted_at) {
+[[gnu::flatten]] void QueuedJobs::Push(const Offer& offer, os::Time accepted_at) {
   CountPush(Allocated().Enqueue(Arrival(offer, accepted_at)));
+}
+
+[[gnu::flatten]] std::size_t QueuedJobs::PushEach(Offer offer, std::span<void* const> sources,
+                                                  os::Time accepted_at) noexcept {
+  Storage& storage = *storage_;
+  std::size_t pushed = 0;
+  for (; pushed < sources.size(); ++pushed) {
+    offer.source = sources[pushed];
+    if (!storage.Enqueue(Arrival(offer, accepted_at))) break;
+  }
+  size_ += pushed;
+  peak_ = std::max(peak_, size_ + dead_);
+  return pushed;
 }
 
 void QueuedJobs::Push(JobBox& job) { CountPush(Allocated().Enqueue(Arrival(job))); }
@@ -121,7 +138,7 @@ QueuedJobs::Storage& QueuedJobs::Allocated() {
 
 void QueuedJobs::CountPush(bool stored) {
   if (!stored) throw std::bad_alloc();
-  size_.Set(Size() + 1);
+  ++size_;
   peak_ = std::max(peak_, Size() + dead_);
 }
 
@@ -132,29 +149,29 @@ JobBox QueuedJobs::Dequeue() {
   return std::move(storage.front[storage.next++].job);
 }
 
-JobBox QueuedJobs::Pop() {
+[[gnu::flatten]] JobBox QueuedJobs::Pop() {
   JobBox job = Dequeue();
   for (; dead_ != 0 && IsDead(job); --dead_) {
     const JobBox dead = std::move(job);
     job = Dequeue();
   }
-  size_.Set(Size() - 1);
+  --size_;
   if (Ticket* ticket = job.ticket()) Claim(*ticket);
   if (dead_ > Size()) Sweep();
   return job;
 }
 
 JobBox QueuedJobs::Withdraw(Ticket& ticket) {
-  JobBox job(ticket);
+  JobBox job{Ref<Ticket>(ticket)};
   Claim(ticket);
-  size_.Set(Size() - 1);
+  --size_;
   if (++dead_ > Size()) Sweep();
   return job;
 }
 
 // Takes every entry out and puts the live ones back. With a block's worth of dead ones gone, that
 // fits in the blocks which the token already has, so it cannot fail.
-void QueuedJobs::Sweep() {
+[[gnu::noinline]] void QueuedJobs::Sweep() {
   if (!Empty() && dead_ < 2 * store::Traits::BLOCK_SIZE) return;
   std::vector<JobBox> live;
   try {

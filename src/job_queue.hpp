@@ -2,7 +2,6 @@
 #pragma once
 
 #include <jobpool/detail/offer.hpp>
-#include <os/atomic.hpp>
 #include <os/clock.hpp>
 
 #include "job_box.hpp"
@@ -10,10 +9,11 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 
 namespace jobpool::detail {
 
-// Guarded by the pool's lock, but for Gauge.
+// Guarded by the pool's lock.
 //
 // A ticket that is claimed out of turn stays behind as a dead entry, which counts nowhere. Dead
 // entries are skipped at the front, and swept when they outnumber the live ones.
@@ -25,14 +25,14 @@ class QueuedJobs {
   };
   using StoragePtr = std::unique_ptr<Storage, FreeStorage>;
 
-  std::size_t Size() const { return size_.Get(); }
+  std::size_t Size() const { return size_; }
   bool Empty() const { return Size() == 0; }
-  // Size, for a thread without the lock to watch.
-  const os::Gauge& Gauge() const { return size_; }
 
   // These take the job, or throw std::bad_alloc and leave it untouched.
   void Push(const Offer& offer, os::Time accepted_at);
   void Push(JobBox& job);
+  // After a Push: `offer` with each of `sources` in turn, until memory runs out. Returns how many.
+  std::size_t PushEach(Offer offer, std::span<void* const> sources, os::Time accepted_at) noexcept;
 
   // The oldest job, which must exist. Its ticket, if any, is claimed.
   JobBox Pop();
@@ -53,7 +53,7 @@ class QueuedJobs {
   JobBox Dequeue();
   void Sweep();
 
-  os::Gauge size_;
+  std::size_t size_ = 0;
   StoragePtr storage_;
   std::size_t dead_ = 0;
   std::size_t peak_ = 0;

@@ -66,6 +66,8 @@ jobpool_lib = library(
   engine_sources + os_sources,
   include_directories: [public_include, private_include],
   dependencies: [threads_dep, concurrentqueue_dep],
+  # Without this, position-independent code may not inline the library's own functions.
+  cpp_args: cpp.get_supported_arguments('-fno-semantic-interposition'),
   version: meson.project_version(),
   soversion: soversion,
   # A parent project's installed programs need a shared library, and nothing else of ours.

@@ -17,7 +17,7 @@ class RefCounted {
 
   void AddRef() { references_.Add(1); }
   void DropRef() {
-    if (references_.Subtract(1) == 1) delete this;
+    if (references_.Load() == 1 || references_.Subtract(1) == 1) delete this;
   }
 
  protected:

@@ -24,6 +24,7 @@ class SpinBudget {
 
   // After a spin that was not zero.
   void Record(bool paid_off) {
+    if (paid_off && penalty_ == 0) return;  // Leaves the cache line shared.
     to_skip_ = paid_off ? 0 : penalty_;
     penalty_ = paid_off ? 0 : std::min(2 * penalty_ + 1, kMostSkipped);
   }

@@ -5,6 +5,7 @@
 #include <jobpool/detail/offer.hpp>
 #include <jobpool/status.hpp>
 #include <os/clock.hpp>
+#include <os/prefetch.hpp>
 #include <os/stop.hpp>
 
 #include "ref.hpp"
@@ -52,8 +53,8 @@ class Ticket : public RefCounted {
 
   // Starts to fetch it from the CPU that wrote it.
   void Prefetch() const {
-    for (int line = 0; line < 4; ++line) {
-      __builtin_prefetch(reinterpret_cast<const char*>(this) + 64 * line, 1);
+    for (std::size_t line = 0; line < 4; ++line) {
+      os::PrefetchToWrite(reinterpret_cast<const char*>(this) + 64 * line);
     }
   }
 

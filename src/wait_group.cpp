@@ -15,7 +15,8 @@ std::uint32_t RoundOf(std::uint64_t word) { return static_cast<std::uint32_t>(wo
 
 }  // namespace
 
-void WaitGroup::Add(os::Mutex& mutex, std::ptrdiff_t amount, std::optional<std::uint32_t> round) {
+[[gnu::flatten]] void WaitGroup::Add(os::Mutex& mutex, std::ptrdiff_t amount,
+                                     std::optional<std::uint32_t> round) {
   if (amount == 0 || Apply(amount, round, false) == Step::kDone) return;
   const os::Lock lock(mutex);
   if (Apply(amount, round, true) != Step::kReachedZero) return;

@@ -79,7 +79,8 @@ bool Worker::Search() {
   const os::Duration spin = budget.Take();
   if (spin == os::Duration::zero()) return false;
   core_.crew.BeginSearch();
-  const bool showed = core_.mutex.SpinWhileZero(core_.queue.Gauge(), {spin, flooded});
+  core_.SetJobFlag(false);
+  const bool showed = core_.mutex.SpinWhileZero(core_.job_flag, {spin, flooded});
   core_.crew.EndSearch();
   budget.Record(showed);
   return showed;

@@ -1,4 +1,5 @@
 #include <os/mutex.hpp>
+#include <os/prefetch.hpp>
 #include <os/spin.hpp>
 
 #include <linux/futex.h>
@@ -22,6 +23,8 @@ constexpr Duration kBurstHold = 200ns;
 constexpr Duration kLongestDeferral = 40us;
 // A hold that lasts this long has lost its CPU.
 constexpr Duration kStalledHold = 3us;
+
+constexpr std::size_t kHotLines = 3;
 
 // Leaves errno as it was: a push must not disturb its caller's.
 void Futex(const void* word, int operation, std::uint32_t value, const timespec* until) {
@@ -59,16 +62,12 @@ bool Mutex::SpinForLock() {
   Time looked_at = began;
   Time changed_at = began;
   std::uint32_t before = word_.load(std::memory_order_relaxed);
-  std::uint32_t stand_downs = stand_downs_.load(std::memory_order_relaxed);
   for (Duration pause = kFirstBackOff;; pause = std::min(2 * pause, kLongestBackOff)) {
+    const auto stood_down = [this] { return !contended_.load(std::memory_order_relaxed); };
+    if (stood_down()) contended_.store(true, std::memory_order_relaxed);
     Time now = looked_at;
-    bool stood_down = false;
-    for (; now - looked_at < pause && !stood_down; now = Now()) {
-      Pause();
-      const std::uint32_t count = stand_downs_.load(std::memory_order_relaxed);
-      stood_down = count != std::exchange(stand_downs, count);
-    }
-    if (stood_down && TryLock()) return true;
+    for (; now - looked_at < pause && !stood_down(); now = Now()) Pause();
+    if (stood_down() && TryLock()) return true;
     const std::uint32_t word = word_.load(std::memory_order_relaxed);
     const bool overdue = now - began > kLongestDeferral;
     const bool in_burst = (word - before) / 2 * kBurstHold > now - looked_at;
@@ -92,13 +91,21 @@ void Mutex::UnlockAndWake() {
 }
 
 void Mutex::StandDown() NO_THREAD_SAFETY_ANALYSIS {
-  stand_downs_.store(word_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  if (contended_.load(std::memory_order_relaxed))
+    contended_.store(false, std::memory_order_relaxed);
   Unlock();
 }
 
 void Mutex::Resume(Spin spin) NO_THREAD_SAFETY_ANALYSIS {
-  if (!spin.defers) return Lock();
-  LockContended();
+  // Another CPU has had the lock meanwhile, so fetch what it guards all at once.
+  for (std::size_t line = 0; line < kHotLines; ++line) {
+    PrefetchToWrite(reinterpret_cast<const char*>(&word_) + 64 * line);
+  }
+  // Whoever ended the wait is about to unlock.
+  const auto taken = [this] {
+    return (word_.load(std::memory_order_relaxed) & kHeld) == 0 && TryLock();
+  };
+  if (spin.defers || !(TryLock() || SpinUntil(taken, kFirstBackOff))) LockContended();
   NoteAcquire(this);
 }
 

@@ -87,9 +87,9 @@ class CAPABILITY("mutex") Mutex {
   void StandDown() RELEASE();
   void Resume(Spin spin) ACQUIRE();
 
-  // Counts the times that a holder has left to wait. Contenders watch it, on a line of its own,
-  // without disturbing the holder.
-  alignas(64) Word stand_downs_{0};
+  // Set by a contender, and cleared by a holder that leaves to wait. Contenders watch it, on a line
+  // of its own, without disturbing the holder.
+  alignas(64) std::atomic<bool> contended_{false};
   const Deadline recheck_;
   std::array<Word*, 13> to_wake_{};
 
