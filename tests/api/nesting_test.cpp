@@ -336,5 +336,20 @@ TEST_CASE("P7: on_worker_stop of a retiring worker may push, and wait for the jo
   CHECK(PollUntil([&] { return result == 7; }));
 }
 
+TEST_CASE("P7: a pool destroyed from inside lets go of its hooks, though a future outlives it") {
+  auto capture = std::make_shared<int>();
+  const std::weak_ptr<int> watched = capture;
+  auto pool = std::make_unique<Pool>(Options{
+      .workers = 1, .on_worker_stop = [capture = std::move(capture)](std::size_t /*index*/) {}});
+  Gate submitted;
+  Future<void> future = pool->Submit(VoidJob([&] {
+    submitted.Wait();
+    pool = nullptr;
+  }));
+  submitted.Open();
+  CHECK(future.Wait() == Status::kOk);
+  CHECK(PollUntil([&] { return watched.expired(); }));
+}
+
 }  // namespace
 }  // namespace jobpool::test

@@ -250,5 +250,24 @@ TEST_CASE("A pipeline's work may return nothing") {
   CHECK(sunk == 5);
 }
 
+TEST_CASE("Pipeline rethrows the work's exception when the source throws after it") {
+  ErrorLog errors;
+  Pool pool({.workers = 1, .on_error = errors.Hook()});
+  Gate in_source;
+  Numbers numbers;
+  numbers.on_work = [&](int /*number*/, const std::stop_token& /*token*/) {
+    in_source.Wait();
+    throw std::runtime_error("first");
+  };
+  numbers.on_source = [&](int number) {
+    if (number == 0) return;
+    in_source.Open();
+    pool.WaitIdle();
+    throw std::runtime_error("second");
+  };
+  CHECK_THROWS_WITH(numbers.Run(pool), "first");
+  CHECK(errors.Items() == Strings{"second"});
+}
+
 }  // namespace
 }  // namespace jobpool::test

@@ -95,5 +95,28 @@ TEST_CASE("PushMany stops at a job that cannot be pushed, and says why and how f
   CHECK(pool.Stats().succeeded == 2);
 }
 
+TEST_CASE("PushMany makes no job ahead that a refusal would lose") {
+  struct Maker {  // A forward iterator that makes each job as it is read.
+    using value_type = Probe;
+    using difference_type = std::ptrdiff_t;
+    Probe operator*() const { return Probe(*fate); }
+    Maker& operator++() { return ++fate, *this; }
+    Maker operator++(int) { return {fate++}; }
+    bool operator==(const Maker&) const = default;
+    Fate* fate = nullptr;
+  };
+  struct Makers {
+    Maker begin() const { return {fates.data()}; }
+    Maker end() const { return {fates.data() + fates.size()}; }
+    std::vector<Fate>& fates;
+  };
+  static_assert(std::ranges::forward_range<Makers>);
+  std::vector<Fate> fates(4);
+  Pool pool(1, 2);
+  const Blocker blocker(pool);
+  CHECK(pool.JobQueue().PushMany(Makers{fates}, {.wait = 0s}).accepted == 2);
+  CHECK(fates.back().Untouched());
+}
+
 }  // namespace
 }  // namespace jobpool::test

@@ -258,5 +258,23 @@ TEST_CASE("Release and Reboot in a loop, with every option, while others push") 
   CheckBooks(pool);
 }
 
+TEST_CASE("P6: a hook that cancels at every drop does not recurse as deep as the queue") {
+  std::optional<Pool> pool;
+  int depth = 0;
+  int deepest = 0;
+  const auto cancel_again = [&](const JobEnd& end) {
+    if (end.status == Status::kOk) return;
+    deepest = std::max(deepest, ++depth);
+    pool->Cancel();
+    --depth;
+  };
+  pool.emplace(Options{.workers = 1, .queue_capacity = 100, .on_job_end = cancel_again});
+  const Blocker blocker(*pool);
+  for (int i = 0; i < 100; ++i) pool->JobQueue().Push(Nothing{});
+  pool->Cancel();
+  CHECK(pool->Stats().dropped == 100);
+  CHECK(deepest == 1);
+}
+
 }  // namespace
 }  // namespace jobpool::test

@@ -5,6 +5,13 @@ fs = import('fs')
 foreach name, program : sample_programs
   script = name + '_test.py'
   if python.found() and fs.exists(script)
-    test(name, python, args: [files(script), program], suite: 'samples', timeout: 300)
+    test(
+      name,
+      python,
+      args: [files(script), program.full_path()],
+      depends: program,
+      suite: 'samples',
+      timeout: 300,
+    )
   endif
 endforeach

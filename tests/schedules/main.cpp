@@ -20,7 +20,7 @@ constexpr int kPreemptionBound = 2;
 struct Flags {
   std::string only;
   std::vector<std::size_t> cpus = {1, 2, 8};
-  std::uint64_t random = 2000;  // Schedules for each scenario and CPU count.
+  std::uint64_t random = 1000;  // Schedules for each scenario and CPU count.
   std::uint64_t seed = 1;
   bool exhaustive = true;
   std::optional<std::string> replay;

@@ -1,8 +1,8 @@
 // The real lock's wake-ups, on real threads. The scheduler replaces them, and so cannot check them.
 #include <doctest/doctest.h>
+#include <pthread.h>
 #include <os/lock.hpp>
 #include <os/mutex.hpp>
-#include <pthread.h>
 
 #include "support/sync.hpp"
 #include "support/threads.hpp"

@@ -284,5 +284,19 @@ SCENARIO(ForEachSaysOkOnlyIfItVisitedAll, kLarge) {
   EXPECT((status == Status::kOk) == (visits == std::array{1, 1, 1, 1, 1}));
 }
 
+SCENARIO(BatchPoolCancelEndsAWorkersWaitForTheWindow, kLarge) {
+  Latch refused;
+  Rig rig(2, 1);
+  Batch<> batch(*rig, {.window = 1});
+  batch.Queue(rig.Job(refused.Waiter()));
+  WaitUntil([&] { return rig.Ran() == 1; });
+  rig.Push([&] {
+    EXPECT(batch.Queue(rig.Job()) == Status::kClosed);
+    refused.CountDown();
+  });
+  WaitUntil([&] { return rig.Ran() == 2; });
+  rig->Cancel();
+}
+
 }  // namespace
 }  // namespace schedules

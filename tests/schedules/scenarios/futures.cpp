@@ -233,5 +233,19 @@ SCENARIO(StartByDropsALateJob, kSmall) {
   EXPECT(future.Wait() == Status::kExpired && rig.Last().drop_reason == Status::kExpired);
 }
 
+SCENARIO(FutureIsDroppedUnreadAsAnAbandonedPoolEnds, kSmall) {
+  Latch submitted;
+  Rig rig({.workers = 1, .on_error = [](const std::exception_ptr& /*error*/) { Step(); }});
+  auto future = rig->Submit(rig.Job([] { throw 1; }));
+  future.Wait();
+  rig.Push([&] {
+    submitted.Wait();
+    rig.DestroyPool();
+  });
+  submitted.CountDown();
+  future = {};
+  EXPECT(rig.Errors() == 1);
+}
+
 }  // namespace
 }  // namespace schedules

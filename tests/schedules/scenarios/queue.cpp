@@ -222,5 +222,53 @@ SCENARIO(P4TheDispatcherPairsWhenEveryCpuIsTaken, kLarge) {
   gate.CountDown();
 }
 
+SCENARIO(P4CancelledJobsDoNotHideABacklog, kLarge) {
+  Latch gate;
+  Rig rig(CurrentRules().cpus + 1, 1);
+  rig.Occupy(static_cast<int>(CurrentRules().cpus), gate);
+  rig.Push();
+  const Record& waiting = rig.Last();
+  for (int look = 0; look < 3 && waiting.runs == 0; ++look) {
+    for (int i = 0; i < 100 && waiting.runs == 0; ++i) rig->Submit(rig.Job()).Cancel();
+    Sleep(100us);
+    Settle();
+  }
+  EXPECT(waiting.runs == 1);
+  gate.CountDown();
+}
+
+// Virtual time stands still, so enough jobs in a row are a flood.
+void Flood(Rig& rig) {
+  const TimersAllowed looks;
+  for (int i = 0; i < 130; ++i) rig.Push();
+}
+
+SCENARIO(P4JobsMeetAfterAFlood, kLarge) {
+  Latch meeting(3);
+  Rig rig(3, 16);
+  const TimersAllowed looks;
+  Flood(rig);
+  for (int i = 0; i < 3; ++i) rig.Push(meeting.Meeter());
+  meeting.Wait();
+}
+
+SCENARIO(P2AFloodLeavesNoPusherBesideAFreeWorker, kLarge) {
+  Latch first, second;
+  Rig rig(1, 16);
+  Flood(rig);
+  rig->WaitIdle();
+  FillLongQueue(rig, first, second, 7);
+  int pushed = 0;
+  const auto push = [&] { pushed += rig.Push() == Status::kOk ? 1 : 0; };
+  const Thread a(push), b(push);
+  Settle();
+  first.CountDown();
+  Settle();
+  EXPECT(pushed >= 1);
+  second.CountDown();
+  Settle();
+  EXPECT(pushed == 2);
+}
+
 }  // namespace
 }  // namespace schedules

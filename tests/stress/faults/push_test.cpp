@@ -28,7 +28,7 @@ namespace jobpool::test {
 namespace {
 
 // Enough to make the queue allocate more than once.
-constexpr std::size_t kJobs = 70;
+constexpr std::size_t kJobs = 270;
 
 struct LargeJob : TalliedJob {
   using TalliedJob::TalliedJob;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <jobpool/jobpool.hpp>
 #include <optional>
+#include <stdexcept>
 #include <stop_token>
 #include <thread>
 
@@ -122,6 +123,29 @@ TEST_CASE("DefaultPool works in a forked child, and in that child's child") {
                  }) == 0);
           use();
         }) == 0);
+}
+
+TEST_CASE("In a forked child, a stop request leaves the parent's queued jobs alone") {
+  Pool pool(1, 8);
+  std::stop_source stop;
+  Batch<> batch(pool, {.stop = stop.get_token()});
+  BusyWorkers busy(pool);
+  batch.Queue([] {});
+  pool.JobQueue().Push([] {}, {.stop = stop.get_token()});
+  CHECK(ExitCodeOf([&] {
+          stop.request_stop();
+          _exit(7);
+        }) == 7);
+}
+
+TEST_CASE("A forking job that throws in the child fails the child") {
+  Pool pool(1, 8);
+  Future<int> exit_code = pool.Submit([] {
+    const pid_t child = ForkChild();
+    if (child == 0) throw std::runtime_error("this line is expected");
+    return WaitForExitCode(child);
+  });
+  CHECK(exit_code.Get() == 1);
 }
 
 }  // namespace
