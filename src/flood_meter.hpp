@@ -29,7 +29,9 @@ class FloodMeter {
   }
 
  private:
+  // Fewer than one turn at a short queue, and enough to make the clock cost under 1 ns a job.
   static constexpr std::uint64_t kJobsPerReading = 64;
+  // About what moving the lock to another CPU costs, so a second worker would gain nothing.
   static constexpr os::Duration kFloodJob = std::chrono::nanoseconds(200);
   static constexpr os::Duration kStaleAfter = std::chrono::microseconds(500);
   // The worker's readings are slow whenever the pusher has its turn.

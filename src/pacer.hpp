@@ -1,4 +1,4 @@
-// Decides how many more workers a backlog needs, when every CPU already has one.
+// Decides how many more workers a backlog needs, beyond those that are sure to help.
 #pragma once
 
 #include <os/clock.hpp>
@@ -45,6 +45,7 @@ class Pacer {
   static constexpr os::Duration kLookPeriod = std::chrono::microseconds(100);
   // Each look takes a CPU from a pusher or a worker, so they thin out while all goes well.
   static constexpr os::Duration kLongestPeriod = std::chrono::microseconds(800);
+  // Several thread switches.
   static constexpr os::Duration kSlowJob = kLookPeriod / 4;
 
   os::Time next_look_ = os::kNever;

@@ -122,8 +122,8 @@ class Batch {
   ResultRange<T> Results() requires(!std::is_void_v<T>) { return ResultRange<T>(handle_); }
 
   // Waits until no job is unfinished, or kTimeout; needs no QueueComplete. Then it rethrows the
-  // first exception that nobody has read; else it returns the first reason for a drop, or kOk.
-  // Batch<> keeps one exception at a time, and gives later ones to `on_error`.
+  // first exception that neither it nor Results has handed out; else it returns the first reason
+  // for a drop, or kOk. Batch<> keeps one exception at a time, and gives later ones to `on_error`.
   Status WaitAll(Deadline deadline = {}) { return handle_.WaitAll(deadline); }
 
   // Refuses new jobs, drops the queued ones and fires the running ones' tokens. Does not wait.

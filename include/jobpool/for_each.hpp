@@ -26,8 +26,8 @@ inline constexpr bool kIsCallableWithAnElement =
 // Calls `function(element)` for every element, from several workers at once, and waits. Workers
 // take small chunks as they go, so uneven work is shared out.
 //
-// After an exception no new chunk starts, and the first one is rethrown once nothing runs.
-// Otherwise it returns kOk if every element was visited, or why not: kClosed, kCancelled...
+// An exception ends the loop after the chunks under way, and the first is rethrown once nothing
+// runs. Otherwise it returns kOk if every element was visited, or why not: kClosed, kCancelled...
 template <std::ranges::random_access_range Range, class Function>
 requires detail::kIsCallableWithAnElement<Function, Range> Status ForEach(Pool& pool, Range&& range,
                                                                           Function&& function) {

@@ -37,8 +37,8 @@ class Future {
 
   bool Ready() const { return receipt_.Ready(); }
 
-  // True: the job will never start, and its slot is free. False: a worker has it, so its token
-  // fires, and Wait still waits for it.
+  // True: the job will never start; if it was still queued, its slot is free. False: a worker has
+  // or had it, so its token fires, and Wait still waits for it.
   bool Cancel() { return receipt_.Cancel(); }
 
  private:

@@ -33,7 +33,7 @@ struct PushOptions {
 
 struct PushManyResult {
   Status status = Status::kOk;  // kOk if all were accepted; else why the next one was not.
-  std::size_t accepted = 0;     // The first so many jobs. The rest are untouched.
+  std::size_t accepted = 0;     // The first so many jobs. The range keeps the rest.
   std::exception_ptr error{};   // With kFailed: what pushing the next one threw.
 };
 

@@ -46,7 +46,8 @@ struct Options {
   // False: every thread has the constructing thread's signal mask. True: they block all signals
   // but those that a faulting instruction raises.
   bool block_signals = false;
-  // Gets each exception that no Future or Batch hands to a reader. Unset: one line on stderr.
+  // Gets each exception that no Future or Batch hands to a reader, and failures to start a thread.
+  // Unset: one line on stderr.
   std::function<void(std::exception_ptr)> on_error{};
   // On the worker, with its index, before its first job.
   std::function<void(std::size_t)> on_worker_start{};
@@ -64,7 +65,7 @@ struct PoolStats {
   std::size_t queued = 0;        // Accepted jobs that no worker has taken.
   std::size_t waiting = 0;       // Pushers blocked for room.
   std::uint64_t accepted = 0;    // Jobs, as are all below.
-  std::uint64_t refused = 0;     // The push did not return kOk.
+  std::uint64_t refused = 0;     // The push returned a refusal.
   std::uint64_t succeeded = 0;   // Ran and returned.
   std::uint64_t failed = 0;      // Ran and threw.
   std::uint64_t dropped = 0;     // Accepted, and never ran.

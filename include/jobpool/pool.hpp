@@ -51,8 +51,8 @@ class JobDoneGuard {
 
 // Every method is thread-safe. "Inside" means the pool's jobs, their destructors and its hooks.
 //
-// In a forked child an inherited pool is closed and empty: pushes and waits say kClosed, and the
-// destructor joins nothing.
+// In a forked child an inherited pool is closed and empty: pushes and waits say kClosed, Stats is
+// all zeros, Reboot is a std::logic_error, and the destructor joins nothing.
 class Pool {
  public:
   // Returns once the dispatcher and the eager workers have started, or throws with no thread left:

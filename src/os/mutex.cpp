@@ -16,14 +16,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Long enough to see a burst, though each look stalls it for a cache miss or two (up to 450 ns
+// measured). 250 ns was no faster on any load.
 constexpr Duration kFirstBackOff = 600ns;
 constexpr Duration kLongestBackOff = 8us;
 // Holds that come quicker than this are a burst.
 constexpr Duration kBurstHold = 200ns;
+// About twice what filling or emptying the default queue takes, at 20 ns a job.
 constexpr Duration kLongestDeferral = 40us;
 // A hold that lasts this long has lost its CPU.
 constexpr Duration kStalledHold = 3us;
 
+// The word's cache line, and those after it that each job writes.
 constexpr std::size_t kHotLines = 3;
 
 // Leaves errno as it was: a push must not disturb its caller's.

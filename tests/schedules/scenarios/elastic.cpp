@@ -126,6 +126,20 @@ SCENARIO(TuneUpLetsBlockedPushersProceed, kSmall) {
   gate.CountDown();
 }
 
+SCENARIO(TuneUpByOneDoesNotWaitForHalfTheQueue, kLarge) {
+  Latch gate;
+  Rig rig(1, 16);
+  rig.Occupy(1, gate);
+  for (int i = 0; i < 16; ++i) rig.Push(gate.Waiter());
+  bool pushed = false;
+  const Thread pusher([&] { pushed = rig.Push() == Status::kOk; });
+  Settle();
+  rig->Tune(2);
+  Settle();
+  EXPECT(pushed);
+  gate.CountDown();
+}
+
 SCENARIO(TuneUpStartsAFixedPoolsWorkers, kSmall) {
   Rig rig(1, 0);
   rig->Tune(2);
