@@ -86,7 +86,7 @@ PushManyResult AdmitAll(Core& core, Offer each, Offers& offers, const PushOption
   PushManyResult result;
   const Ref<Core> keep(core);  // An early job may destroy the Pool.
   Admission admission(core, options, WhenFull::kWait);
-  admission.WaitUntil();
+  admission.WaitUntil();  // Fixes the deadline now, for all the jobs.
   const bool plain = IsPlain(each, options);
   try {
     for (std::span<void* const> sources; !sources.empty() || !(sources = offers.Next()).empty();) {

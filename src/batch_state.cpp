@@ -40,6 +40,7 @@ bool BatchState::Await(WaitList& list, Condition condition, os::Time deadline, b
   while (!condition()) {
     const bool runs_jobs = may_run_jobs && WaiterRunsJobs(core_);
     if (runs_jobs && !queued_.Empty()) {
+      if (os::HasPassed(deadline)) return false;
       RunForWaiter(core_, *queued_.Front());
       continue;
     }
@@ -52,7 +53,7 @@ bool BatchState::Await(WaitList& list, Condition condition, os::Time deadline, b
 }
 
 void BatchState::Notify() {
-  if (keeps_results_) ready_.Set(ResultIsReady() ? 1 : 0);
+  if (keeps_results_) ready_.Set(ResultIsReady());
   waiters_.Notify(core_.mutex);
   if (window_ != kUnlimited) core_.held_pushes.Notify(core_.mutex);
 }
@@ -183,7 +184,7 @@ BatchState::Results BatchState::TakeReady() {
   }
   Results taken;
   while (ready()) taken.PushBack(*results_.PopFront());
-  ready_.Set(0);
+  ready_.Set(false);
   return taken;
 }
 

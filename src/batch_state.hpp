@@ -110,7 +110,7 @@ class BatchState final : public RefCounted, public TicketGroup {
   alignas(64) List<BatchTicket, AmongQueued> queued_ GUARDED_BY(core_.mutex);
   // In input order, from acceptance; else from the job's end. The batch is each one's reader.
   Results results_ GUARDED_BY(core_.mutex);
-  os::Gauge ready_;                                     // Whether the first of those has ended.
+  os::Flag ready_;                                      // Whether the first of those has ended.
   std::size_t unfinished_ GUARDED_BY(core_.mutex) = 0;  // Accepted, or certain to be.
   std::uint64_t next_index_ GUARDED_BY(core_.mutex) = 0;
 };

@@ -17,7 +17,7 @@ void BlockedPushers::Remove(Pusher& pusher) {
 
 std::size_t BlockedPushers::Grant(os::Mutex& mutex, std::size_t room, bool all) {
   std::size_t granted = 0;
-  for (; granted < room && !Empty() && (all || AnyOverdue()); ++granted) {
+  for (; granted < room && !Empty() && (all || OldestIsOverdue()); ++granted) {
     pushers_.Front()->granted = true;
     LetGo(mutex, *pushers_.Front());
   }

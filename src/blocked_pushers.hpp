@@ -28,7 +28,7 @@ class BlockedPushers {
   void Add(Pusher& pusher);
   void Remove(Pusher& pusher);
 
-  bool AnyOverdue() const { return pushers_.Front()->overdue; }
+  bool OldestIsOverdue() const { return pushers_.Front()->overdue; }
   // Whether GrantNewest has not been called since the last Add.
   bool NewestIsFresh() const { return newest_is_fresh_; }
 

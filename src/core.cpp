@@ -18,6 +18,9 @@ constexpr os::Duration kShortSpin = 5us;
 // every turn.
 constexpr os::Duration kLongSpin = 60us;
 
+// Few enough to be woken after unlocking. Each passes on the room that is left.
+constexpr std::size_t kGrantsPerLock = 8;
+
 SpinBudget BudgetOf(os::Duration length, const Config& config) {
   return SpinBudget(config.cpus > 1 ? length : os::Duration::zero());
 }
@@ -64,12 +67,13 @@ bool Core::NeedsNewWorkerNow() const {
          CanUseNewWorker();
 }
 
+void Core::SendSearcher() {
+  crew.BeginSearch();
+  channel.SendSearch(mutex);
+}
+
 void Core::CallWorkerOrDispatcher() {
-  if (!channel.Empty() && crew.busy() < UsefulWorkers()) {
-    crew.BeginSearch();
-    channel.SendSearch(mutex);
-    return;
-  }
+  if (!channel.Empty() && crew.busy() < UsefulWorkers()) return SendSearcher();
   // The workers that are not busy are starting or stopping, and the job waits for that.
   if (channel.Empty() && !crew.MayGrow()) return;
   if (!watched || NeedsNewWorkerNow()) {
@@ -83,9 +87,9 @@ void Core::CallWorkerOrDispatcher() {
 void Core::OfferRoom() {
   const std::size_t room = Room();
   const bool plenty = room >= config.queue_capacity / 2;
-  if (plenty && !flood.Flooded()) return GrantRoom();
-  if (pushers.AnyOverdue()) {
-    reserved += pushers.Grant(mutex, room, false);
+  const bool for_all = plenty && !flood.Flooded();
+  if (for_all || pushers.OldestIsOverdue()) {
+    reserved += pushers.Grant(mutex, std::min(room, kGrantsPerLock), for_all);
   } else if (plenty && pushers.NewestIsFresh()) {
     ++reserved;
     pushers.GrantNewest(mutex);

@@ -78,7 +78,9 @@ struct Core : RefCounted {
   }
 
   // How many busy workers are sure to help. Beyond that, the dispatcher decides.
-  std::size_t UsefulWorkers() const REQUIRES(mutex) { return flood.Flooded() ? 1 : config.cpus; }
+  std::size_t UsefulWorkers() const REQUIRES(mutex) {
+    return flood.Flooded() ? std::min(config.cpus, flood.bystanders() + 1) : config.cpus;
+  }
 
   // Whether a new worker would have a job of its own, and could be started.
   bool CanUseNewWorker() const REQUIRES(mutex);
@@ -94,9 +96,19 @@ struct Core : RefCounted {
     }
   }
 
+  // For a worker that has just taken a job. Each wakes two more, so that a burst of jobs reaches
+  // many CPUs in few steps.
+  void CallWorkersBehind() REQUIRES(mutex) {
+    for (int i = 0; i < 2 && crew.busy() + crew.searching() < UsefulWorkers(); ++i) {
+      if (channel.Empty() || !HasWork() || queue.Size() <= crew.searching()) break;
+      SendSearcher();
+    }
+    CallWorker();
+  }
+
   void SetJobFlag(bool raised) REQUIRES(mutex) {
     job_flag_lowered = !raised;
-    job_flag.Set(raised ? 1 : 0);
+    job_flag.Set(raised);
   }
 
   // Call after a job has left the queue unrun or has ended, or a slot was passed up.
@@ -155,9 +167,10 @@ struct Core : RefCounted {
   os::Parker dispatcher_parker;
   WaitGroup wait_group;
   // What spinning workers watch, away from the lock's lines. It only ends a spin early.
-  alignas(64) os::Gauge job_flag;
+  alignas(64) os::Flag job_flag;
 
  private:
+  void SendSearcher() REQUIRES(mutex);
   void CallWorkerOrDispatcher() REQUIRES(mutex);
   void OfferRoom() REQUIRES(mutex);
   void NoteIdle() REQUIRES(mutex);

@@ -1,12 +1,9 @@
 // How many workers are in each state.
 //
-//   starting ──► searching ◄──► busy
-//                  │   ▲         ▲
-//                  ▼   │         │ paired by the dispatcher
-//                  free ─────────┘
-//                   │
-//                   ▼
-//                stopping
+//   starting ──► busy, or free
+//   busy ──────► busy (the next job), searching, or free
+//   searching ─► busy, or free
+//   free ──────► searching (woken to look), busy (paired by the dispatcher), or stopping
 //
 // The channel holds the free workers, and the dispatcher knows the stopping one.
 #pragma once

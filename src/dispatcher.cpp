@@ -61,8 +61,9 @@ void Dispatcher::Look() {
   const std::uint64_t taken = Taken(core_);
   core_.flood.EndIfStale();
   if (now >= retry_at_) core_.start_failed = false;
-  if (!HasBacklog(core_) && !pacer_.SawJobs(taken)) return pacer_.Rest();
-  // While a worker that was woken has had no CPU, more workers would get none either.
+  if (!HasBacklog(core_) && !pacer_.LookAgain(taken)) return pacer_.Rest();
+  // While a searcher, or over a quarter of the busy workers, has yet to get a CPU, more would get
+  // none.
   if (HasBacklog(core_) && core_.crew.searching() == 0 &&
       4 * core_.crew.arriving() <= core_.crew.busy()) {
     wanted_ = pacer_.Look(now, taken, core_.crew.busy());

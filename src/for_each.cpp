@@ -22,16 +22,17 @@ Status RunChunks(Pool& pool, std::size_t count,
   const std::size_t size = std::max<std::size_t>(count / (jobs * kChunksPerWorker), 1);
   os::Atomic<std::size_t> next;
   os::Atomic<bool> began;
-  const auto take_chunks = [&](const std::stop_token& token) {
+  Batch<> batch(pool, {.cancel_on_error = true});
+  const auto take_chunks = [&, size, count](const std::stop_token& token) {
     began.Store(true);
     while (!token.stop_requested()) {
       const std::size_t first = next.Add(size);
-      if (first >= count) return;
+      // Jobs that have yet to start would find nothing, and may be behind other callers' long ones.
+      if (first >= count) return batch.Cancel();
       chunk(first, std::min(first + size, count));
     }
   };
 
-  Batch<> batch(pool, {.cancel_on_error = true});
   Status refusal = Status::kOk;
   for (std::size_t i = 0; i < jobs && refusal == Status::kOk && next.Load() < count; ++i) {
     refusal = batch.Queue(take_chunks);

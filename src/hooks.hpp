@@ -1,7 +1,7 @@
 // The user's hooks. All are called without the lock, and none lets an exception out.
 #pragma once
 
-#include <jobpool/detail/pool_access.hpp>
+#include <jobpool/detail/attachment.hpp>
 #include <jobpool/options.hpp>
 
 #include <cstddef>

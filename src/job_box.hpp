@@ -41,8 +41,6 @@ class JobBox {
     if (Ticket* held = ticket()) held->DropRef();
   }
 
-  bool Empty() const { return type_ == nullptr; }
-
   // Null unless it holds one.
   Ticket* ticket() const {
     return type_ == &kTicket ? *std::launder(reinterpret_cast<Ticket* const*>(storage_.data()))

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace jobpool::detail {
 
@@ -27,10 +28,16 @@ class Pacer {
 
   void Rest() { *this = {}; }
 
-  bool SawJobs(std::uint64_t taken) const { return taken != taken_; }
+  // Ends an interval that left no backlog, and returns whether to look once more. A flood's queue
+  // is often empty for a moment, and waking the dispatcher again would cost its pusher a system
+  // call.
+  bool LookAgain(std::uint64_t taken) {
+    return taken != taken_ && !std::exchange(was_clear_, true);
+  }
 
   // Ends the interval, and returns how many workers to add to the `busy` ones.
   std::size_t Look(os::Time now, std::uint64_t taken, std::size_t busy) {
+    was_clear_ = false;
     const auto each = static_cast<std::uint64_t>((now - since_) / kSlowJob);
     const std::size_t awake = std::max<std::size_t>(busy, 1);
     if (taken - taken_ < each * awake) {
@@ -52,6 +59,7 @@ class Pacer {
   os::Time since_{};
   os::Duration period_ = kLookPeriod;
   std::uint64_t taken_ = 0;
+  bool was_clear_ = false;
 };
 
 }  // namespace jobpool::detail

@@ -6,7 +6,6 @@
 
 #include "engine.hpp"
 #include "inside.hpp"
-#include "job_end.hpp"
 
 #include <stdexcept>
 #include <utility>

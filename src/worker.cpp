@@ -5,6 +5,7 @@
 
 #include "job_end.hpp"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -46,7 +47,7 @@ void Worker::Serve() {
   for (bool may_search = false;;) {
     if (core_.HasWork()) {
       JobBox job = TakeJob(core_);
-      core_.CallWorker();
+      core_.CallWorkersBehind();
       RunInSlot(core_, job);
       may_search = true;
     } else if (may_search) {
@@ -70,20 +71,23 @@ void Worker::Serve() {
   }
 }
 
-// Spins for a job, and returns whether one showed. Half the CPUs at most do so, and leave the rest
-// to the pushers.
+// Spins for a job, and returns whether one is there to take. More than a couple of spinners would
+// only race each other, and the pusher, for the lock.
 bool Worker::Search() {
-  if (!core_.queue.Empty() || core_.crew.searching() >= core_.config.cpus / 2) return false;
+  if (!core_.queue.Empty()) return false;
+  core_.flood.RanDry(core_.crew.busy());
+  if (core_.crew.searching() >= std::min<std::size_t>(core_.config.cpus / 2, 2)) return false;
   const bool flooded = core_.flood.Flooded();
   SpinBudget& budget = flooded ? core_.flood_spin : core_.worker_spin;
   const os::Duration spin = budget.Take();
   if (spin == os::Duration::zero()) return false;
   core_.crew.BeginSearch();
   core_.SetJobFlag(false);
-  const bool showed = core_.mutex.SpinWhileZero(core_.job_flag, {spin, flooded});
+  const bool showed = core_.mutex.SpinForFlag(core_.job_flag, {spin, flooded});
   core_.crew.EndSearch();
-  budget.Record(showed);
-  return showed;
+  const bool paid_off = showed && core_.HasWork();
+  budget.Record(paid_off);
+  return paid_off;
 }
 
 Mailbox::Message Worker::Rest() {

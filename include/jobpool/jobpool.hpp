@@ -1,4 +1,4 @@
-// All of jobpool that needs no other library. The adapters (asio.hpp, coroutine.hpp,
+// All of jobpool but the adapters. Those (asio.hpp, coroutine.hpp,
 // prometheus.hpp) are included one by one.
 #pragma once
 

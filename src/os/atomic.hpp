@@ -4,8 +4,6 @@
 #include <os/sanitizer.hpp>
 
 #include <atomic>
-#include <concepts>
-#include <cstddef>
 
 namespace jobpool::os {
 
@@ -55,19 +53,15 @@ class Atomic {
   std::atomic<T> value_;
 };
 
-// A count that changes only under a lock, and that a thread without the lock may watch. Watching
-// orders nothing: the watcher takes the lock before it acts.
-class Gauge {
+// Set only under a lock, and watched without it. Watching orders nothing: the watcher takes the
+// lock before it acts.
+class Flag {
  public:
-  // Under the lock.
-  std::size_t Get() const { return value_.load(std::memory_order_relaxed); }
-  void Set(std::size_t value) { value_.store(value, std::memory_order_relaxed); }
-
-  // Without it: whether it is above zero.
-  bool Peek() const { return Get() != 0; }
+  void Set(bool raised) { raised_.store(raised, std::memory_order_relaxed); }
+  bool Peek() const { return raised_.load(std::memory_order_relaxed); }
 
  private:
-  std::atomic<std::size_t> value_{0};
+  std::atomic<bool> raised_{false};
 };
 
 }  // namespace jobpool::os

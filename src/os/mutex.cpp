@@ -52,11 +52,11 @@ void WakeOne(const void* word) { Futex(word, FUTEX_WAKE_PRIVATE, 1, nullptr); }
 void Mutex::LockContended() {
   if (SpinForLock()) return;
   // Having slept, it cannot tell whether others still do, and so leaves the flag set.
-  for (;;) {
+  for (Duration recheck = recheck_;; recheck = std::min(2 * recheck, 64 * recheck_)) {
     has_sleepers_.store(true);
     const std::uint32_t word = word_.fetch_or(kHeld);
     if ((word & kHeld) == 0) return;
-    SleepWhileEqual(&word_, word, Resolve(recheck_));
+    SleepWhileEqual(&word_, word, Now() + recheck);
   }
 }
 
@@ -76,7 +76,7 @@ bool Mutex::SpinForLock() {
     const bool overdue = now - began > kLongestDeferral;
     const bool in_burst = (word - before) / 2 * kBurstHold > now - looked_at;
     if ((!in_burst || overdue) && (word & kHeld) == 0 && TryLock()) return true;
-    if (overdue) return SpinUntil([this] { return TryLock(); }, kStalledHold);
+    if (overdue) return SpinUntil([this] { return TryLockIfFree(); }, kStalledHold);
     if (word != before) changed_at = now;
     if (word == before && (now - changed_at >= kStalledHold || has_sleepers_.load())) return false;
     before = word;
@@ -106,9 +106,7 @@ void Mutex::Resume(Spin spin) NO_THREAD_SAFETY_ANALYSIS {
     PrefetchToWrite(reinterpret_cast<const char*>(&word_) + 64 * line);
   }
   // Whoever ended the wait is about to unlock.
-  const auto taken = [this] {
-    return (word_.load(std::memory_order_relaxed) & kHeld) == 0 && TryLock();
-  };
+  const auto taken = [this] { return TryLockIfFree(); };
   if (spin.defers || !(TryLock() || SpinUntil(taken, kFirstBackOff))) LockContended();
   NoteAcquire(this);
 }
@@ -129,9 +127,9 @@ bool Mutex::Wait(Parker& parker, Time deadline, Spin spin) {
   return !sleeps;
 }
 
-bool Mutex::SpinWhileZero(const Gauge& gauge, Spin spin) {
+bool Mutex::SpinForFlag(const Flag& flag, Spin spin) {
   StandDown();
-  const bool rose = SpinUntil([&] { return gauge.Peek(); }, spin.length);
+  const bool rose = SpinUntil([&] { return flag.Peek(); }, spin.length);
   Resume(spin);
   return rose;
 }

@@ -38,9 +38,10 @@ struct Spin {
 class CAPABILITY("mutex") Mutex {
  public:
   // Unlock is a plain store, which saves a third of a small job's cost. It looks for sleepers just
-  // before that store, and so misses one that comes while it is preempted between the two. The next
-  // Unlock wakes that thread, or failing that it wakes itself after `recheck`.
-  explicit Mutex(Deadline recheck = std::chrono::milliseconds(10)) : recheck_(recheck) {}
+  // before that store, and so misses one that comes before the store lands: in practice, while the
+  // holder is preempted just there. The next Unlock wakes that thread. In case there is none, a
+  // sleeper looks again after `recheck`, and then less and less often.
+  explicit Mutex(Duration recheck = std::chrono::milliseconds(1)) : recheck_(recheck) {}
 
   void Lock() ACQUIRE() {
     if (!TryLock()) [[unlikely]] {
@@ -65,8 +66,8 @@ class CAPABILITY("mutex") Mutex {
   // whether Wake came during the spin.
   bool Wait(Parker& parker, Time deadline = kNever, Spin spin = {}) REQUIRES(this);
 
-  // Unlocks, spins while `gauge` is zero, and locks again. Returns whether it rose.
-  bool SpinWhileZero(const Gauge& gauge, Spin spin) REQUIRES(this);
+  // Unlocks, spins until `flag` is raised, and locks again. Returns whether it rose.
+  bool SpinForFlag(const Flag& flag, Spin spin) REQUIRES(this);
 
   // Ends the Wait that `parker` is in, if any. The system call is made after the next Unlock.
   void Wake(Parker& parker) REQUIRES(this);
@@ -81,17 +82,19 @@ class CAPABILITY("mutex") Mutex {
     word_.store(word_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   }
 
+  bool TryLockIfFree() { return (word_.load(std::memory_order_relaxed) & kHeld) == 0 && TryLock(); }
   void LockContended();
   bool SpinForLock();
   void UnlockAndWake();
   void StandDown() RELEASE();
   void Resume(Spin spin) ACQUIRE();
 
-  // Set by a contender, and cleared by a holder that leaves to wait. Contenders watch it, on a line
-  // of its own, without disturbing the holder.
+  // Set by a contender, and cleared by a holder that leaves to wait. Contenders watch it, away
+  // from the word, without disturbing the holder.
   alignas(64) std::atomic<bool> contended_{false};
-  const Deadline recheck_;
-  std::array<Word*, 13> to_wake_{};
+  const Duration recheck_;
+  // Wake-ups beyond these are made under the lock. They fill the space up to the word's line.
+  std::array<Word*, 14> to_wake_{};
 
   // Last, so that what follows the Mutex can share their cache line.
   Word word_{0};  // Twice the number of holds so far, plus kHeld.

@@ -21,7 +21,7 @@ HANG_SECONDS = 20
 # Whatever wakes a thread, or decides whether to.
 WAKERS = (
     r"Wake\w*|Notify|CallWorker\w*|Note(?:Progress|Idle|Refusals)|GrantRoom|GrantNewest|OfferRoom"
-    r"|Dismiss\w+|SendSearch|FireTokens|wait_group\.Close"
+    r"|Dismiss\w+|SendSearch\w*|FireTokens|wait_group\.Close"
 )
 CALL = re.compile(rf"(?<![\w:.>])(?<!void )(?:\w+\.)*(?:{WAKERS})\([^;{{]*\)(?=;)")
 SWITCH = """#pragma once

@@ -76,6 +76,7 @@ void Rig::CheckCore(jobpool::detail::Core& core) {
   core.mutex.AssertHeld();
   const std::size_t ran_before = stats_.running;
   stats_ = core.Snapshot();
+  awake_ = core.crew.busy() + core.crew.searching();
   highest_limit_ = std::max(highest_limit_, core.crew.limit());
   EXPECT(core.crew.busy() <= std::max<std::size_t>(core.crew.limit(), ran_before));
   EXPECT(core.crew.busy() + core.crew.searching() + core.crew.starting() <= core.crew.threads());

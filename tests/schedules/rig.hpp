@@ -123,6 +123,8 @@ class Rig {
   void Release();
 
   Record& Last() { return records_.back(); }
+  // Workers that are busy or on their way to a job.
+  std::size_t Awake() const { return awake_; }
   int Ran() const;
   int Dropped() const;
   // Exceptions that on_error or standard error has had.
@@ -138,6 +140,7 @@ class Rig {
   std::list<Record> records_;
   jobpool::Pool* pool_ = nullptr;
   jobpool::PoolStats stats_;  // As of the last unlock.
+  std::size_t awake_ = 0;
   std::size_t highest_limit_ = 0;
   int errors_ = 0;
 };

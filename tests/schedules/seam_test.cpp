@@ -30,7 +30,7 @@ bool AreAsleep(std::size_t count) {
 }
 
 TEST_CASE("Unlock wakes, in turn, every thread that fell asleep on the lock") {
-  os::Mutex mutex(Deadline{});  // A sleeper never wakes itself.
+  os::Mutex mutex(std::chrono::hours(1));  // So that no sleeper wakes itself.
   int got_it = 0;
   std::vector<std::jthread> threads;
   {
@@ -58,7 +58,8 @@ TEST_CASE("One hold of the lock can wake more sleepers than it can defer") {
     threads.emplace_back([&] {
       pthread_setname_np(pthread_self(), kName);
       const os::Lock lock(mutex);
-      for (++waiting; !go;) mutex.Wait(parker);
+      ++waiting;
+      while (!go) mutex.Wait(parker);
       --waiting;
     });
   }

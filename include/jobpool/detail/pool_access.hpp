@@ -1,6 +1,7 @@
 // What the layers and adapters need of a pool beyond its public face.
 #pragma once
 
+#include <jobpool/detail/attachment.hpp>
 #include <jobpool/detail/offer.hpp>
 #include <jobpool/future.hpp>
 #include <jobpool/pool.hpp>
@@ -9,12 +10,6 @@
 #include <utility>
 
 namespace jobpool::detail {
-
-// Something that a pool's jobs use, and that so must live as long as its hooks do.
-class Attachment {
- public:
-  virtual ~Attachment() = default;
-};
 
 // A reference to a pool that may outlive it. The pool is then closed, and keeps its last counts.
 class PoolHandle {

@@ -43,18 +43,16 @@ class Atomic {
   schedules::Canary canary_;
 };
 
-class Gauge {
+class Flag {
  public:
-  std::size_t Get() const { return value_; }
-  void Set(std::size_t value) { value_ = value; }
-
+  void Set(bool raised) { raised_ = raised; }
   bool Peek() const {
     canary_.Step();
-    return value_ != 0;
+    return raised_;
   }
 
  private:
-  std::size_t value_ = 0;
+  bool raised_ = false;
   schedules::Canary canary_;
 };
 

@@ -30,7 +30,7 @@ class CAPABILITY("mutex") Mutex {
   void Unlock() RELEASE();
   void AssertHeld() const ASSERT_HELD();
   bool Wait(Parker& parker, Time deadline = kNever, Spin spin = {}) REQUIRES(this);
-  bool SpinWhileZero(const Gauge& gauge, Spin spin) REQUIRES(this);
+  bool SpinForFlag(const Flag& flag, Spin spin) REQUIRES(this);
   void Wake(Parker& parker) REQUIRES(this);
 
   // Called just before each Unlock, to check what must hold whenever the lock is free.

@@ -58,9 +58,9 @@ bool Mutex::Wait(Parker& parker, Time deadline, Spin /*spin*/) NO_THREAD_SAFETY_
 }
 
 // A spin of any length sees the value at its end.
-bool Mutex::SpinWhileZero(const Gauge& gauge, Spin /*spin*/) NO_THREAD_SAFETY_ANALYSIS {
+bool Mutex::SpinForFlag(const Flag& flag, Spin /*spin*/) NO_THREAD_SAFETY_ANALYSIS {
   Unlock();
-  const bool rose = gauge.Peek();
+  const bool rose = flag.Peek();
   Lock();
   return rose;
 }

@@ -298,5 +298,20 @@ SCENARIO(BatchPoolCancelEndsAWorkersWaitForTheWindow, kLarge) {
   rig->Cancel();
 }
 
+SCENARIO(ForEachDoesNotWaitForJobsThatItNoLongerNeeds, kLarge) {
+  Latch gate;
+  Rig rig(2, 4);
+  rig.has_other_jobs = true;
+  rig.Occupy(1, gate);
+  std::array<int, 2> visits{};
+  const Thread other([&] { rig.Push(gate.Waiter()); });
+  const Thread looper([&] { ForEach(*rig, visits, [](int& count) { ++count; }); });
+  Settle();
+  Sleep(std::chrono::milliseconds(1));
+  Settle();
+  EXPECT(visits.back() == 0 || rig->Stats().queued == 0);
+  gate.CountDown();
+}
+
 }  // namespace
 }  // namespace schedules

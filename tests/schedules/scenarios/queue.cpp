@@ -1,6 +1,7 @@
 // P1 to P4: what goes into the queue, and that it comes out.
 #include "../rig.hpp"
 
+#include <algorithm>
 #include <vector>
 
 namespace schedules {
@@ -268,6 +269,30 @@ SCENARIO(P2AFloodLeavesNoPusherBesideAFreeWorker, kLarge) {
   second.CountDown();
   Settle();
   EXPECT(pushed == 2);
+}
+
+SCENARIO(P4ALongJobIsNotTakenForAFloodsWorker, kLarge) {
+  Latch gate;
+  Rig rig(2, 16);
+  rig.Occupy(1, gate);
+  Flood(rig);
+  Settle();
+  rig.Push();
+  WaitUntil([&] { return rig.Last().destroyed; });
+  gate.CountDown();
+}
+
+SCENARIO(P4EachWorkerWakesTwoMore, kLarge) {
+  Latch meeting(4);
+  Rig rig(4, 0);
+  rig.has_other_jobs = true;
+  const TimersAllowed looks;
+  const auto job = [&] {
+    EXPECT(rig.Awake() >= std::min<std::size_t>(CurrentRules().cpus, 3));
+    meeting.Meeter()();
+  };
+  EXPECT(rig->JobQueue().PushMany(std::vector(4, job)).accepted == 4);
+  rig->WaitIdle();
 }
 
 }  // namespace
