@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <concepts>
-#include <memory>
 #include <span>
 #include <stdexcept>
 #include <utility>
@@ -116,10 +115,10 @@ PushManyResult AdmitAll(Core& core, Offer each, Offers& offers, const PushOption
 void Admission::Use(Ref<Ticket> ticket) {
   Unlink();
   ticket_ = std::move(ticket);
-  ticket_->start_by = start_by_;
+  if (start_by_ != os::kNever) ticket_->MakeControls().start_by = start_by_;
   if (os::CanStop(options_.stop)) {
     const auto cancel = [](void* stopped) { CancelTicket(*static_cast<Ticket*>(stopped)); };
-    ticket_->on_stop = std::make_unique<os::StopCallback>(options_.stop, cancel, ticket_.get());
+    ticket_->MakeControls().on_stop.emplace(options_.stop, cancel, ticket_.get());
   }
 }
 

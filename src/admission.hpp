@@ -61,7 +61,7 @@ class Admission {
   void AcceptInline(Core& core, const Offer& offer) REQUIRES(core.mutex);
   void AcceptTicket(Core& core, const Offer& offer) REQUIRES(core.mutex);
   void Unlink() {
-    if (ticket_.get() != nullptr) ticket_->on_stop = nullptr;
+    if (ticket_.get() != nullptr) ticket_->Unlink();
   }
 
   Core& core_;

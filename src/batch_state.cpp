@@ -14,8 +14,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// How long a pipeline lets a ready result wait for company, to be woken once for many.
-constexpr os::Duration kResultPatience = 1ms;
+// How long a pipeline lets a ready result wait for company, to be woken once for many. Each
+// wake-up measured about 30 µs of CPU.
+constexpr os::Duration kResultPatience = 10ms;
 
 }  // namespace
 

@@ -42,7 +42,7 @@ void BatchTicket::OnClaimed() {
 
 std::exception_ptr BatchTicket::Deliver(Status status, std::exception_ptr error) {
   BatchState& state = batch();
-  interrupted_ = stop != nullptr && stop->Requested();
+  interrupted_ = stop() != nullptr && stop()->Requested();
   if (status == Status::kFailed) {
     {
       const os::Lock lock(state.core_.mutex);

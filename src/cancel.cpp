@@ -20,7 +20,7 @@ bool CancelTicket(Ticket& ticket) {
     }
     if (!ticket.runs) return true;
   }
-  if (ticket.stop != nullptr) FireTokens(core, *ticket.stop);
+  if (ticket.stop() != nullptr) FireTokens(core, *ticket.stop());
   return false;
 }
 

@@ -18,14 +18,14 @@ enum class Seat { kSlot, kAside };
 
 // A ticket has a token of its own, which follows its pool's and its group's only while it runs.
 void CallTicket(Core& core, Ticket& ticket) {
-  if (ticket.stop == nullptr) return ticket.type.run(ticket.job(), ticket.result(), {});
-  const auto fire = [](void* source) { static_cast<os::StopSource*>(source)->Request(); };
-  const os::StopCallback from_pool(core.stop.token(), fire, ticket.stop.get());
+  if (ticket.stop() == nullptr) return ticket.type.run(ticket.job(), ticket.result(), {});
+  const auto fire = [](void* running) { static_cast<Ticket*>(running)->stop()->Request(); };
+  const os::StopCallback from_pool(core.stop.token(), fire, &ticket);
   std::optional<os::StopCallback> from_group;
   if (ticket.group != nullptr) {
-    from_group.emplace(ticket.group->stop.token(), fire, ticket.stop.get());
+    from_group.emplace(ticket.group->stop.token(), fire, &ticket);
   }
-  ticket.type.run(ticket.job(), ticket.result(), ticket.stop->token());
+  ticket.type.run(ticket.job(), ticket.result(), ticket.stop()->token());
 }
 
 // The part of a job's end that is without the lock.
@@ -38,7 +38,7 @@ class Execution {
 
   // Throws only when the job ends its thread, and has cleaned up by then.
   void Run() {
-    if (ticket_ != nullptr && status_ == Status::kOk) status_ = LastCheck();
+    if (ticket_ != nullptr && status_ == Status::kOk) status_ = ticket_->LastCheck();
     if (timed_) began_ = os::Now();
     if (status_ != Status::kOk) {
       if (const auto on_dropped = job_.type().on_dropped) on_dropped(job_.job(), status_);
@@ -64,11 +64,6 @@ class Execution {
   }
 
  private:
-  Status LastCheck() const {
-    if (ticket_->StopRequested()) return Status::kCancelled;
-    return os::HasPassed(ticket_->start_by) ? Status::kExpired : Status::kOk;
-  }
-
   void Returned(std::exception_ptr error) noexcept {
     if (core_.Forked()) [[unlikely]] {
       if (error != nullptr) PrintError(core_.config.name, error);
@@ -80,7 +75,7 @@ class Execution {
   void CleanUp(os::Time ended, std::exception_ptr error) noexcept {
     job_.DestroyJob();
     if (ticket_ != nullptr) {
-      ticket_->on_stop = nullptr;
+      ticket_->Unlink();
       error = ticket_->Deliver(status_, std::move(error));
     }
     if (error != nullptr) core_.hooks.Error(std::exchange(error, nullptr));

@@ -69,7 +69,7 @@ class PipelineRun {
   // False at a gap.
   bool DrainReady() {
     for (ready_ = batch_.state().TakeReady(); !ready_.Empty(); --in_flight_) {
-      const BatchTicket& next = *ready_.Front();
+      BatchTicket& next = *ready_.Front();
       if (next.status() != Status::kOk || next.interrupted() || Stopped()) return false;
       const Receipt receipt(ready_.PopFront());
       ends_.Drain(next.result());

@@ -46,13 +46,15 @@ void Pool::WaitCount(std::ptrdiff_t n) {
   if (!engine_->Forked()) engine_->wait_group.Add(engine_->mutex, n);
 }
 
-void Pool::JobDone() { WaitCount(-1); }
+void Pool::JobDone() {
+  if (!engine_->Forked()) engine_->wait_group.Done(engine_->mutex);
+}
 
 JobDoneGuard Pool::DeferJobDone() { return {engine_, engine_->wait_group.Round()}; }
 
 void JobDoneGuard::Count() noexcept {
   try {
-    if (!core_->Forked()) core_->wait_group.Add(core_->mutex, -1, round_);
+    if (!core_->Forked()) core_->wait_group.Done(core_->mutex, round_);
   } catch (...) {
     core_->Report(std::current_exception());
   }

@@ -16,6 +16,8 @@ class RefCounted {
   RefCounted& operator=(const RefCounted&) = delete;
 
   void AddRef() { references_.Add(1); }
+  // The same, while no other thread can touch the count.
+  void AddRefUnshared() { references_.Store(references_.Load() + 1); }
   void DropRef() {
     if (references_.Load() == 1 || references_.Subtract(1) == 1) delete this;
   }

@@ -12,7 +12,7 @@ namespace jobpool::detail {
 
 void ResultTicket::BeginReading() {
   readers_.Store(1);
-  AddRef();
+  AddRefUnshared();
   core.AddRef();
 }
 
@@ -25,13 +25,13 @@ void ResultTicket::DropReader() noexcept {
 }
 
 std::exception_ptr ResultTicket::Deliver(Status status, std::exception_ptr error) {
-  status_ = status;
+  status_ = static_cast<std::uint8_t>(status);
   error_ = std::move(error);
   return (flags_.Or(kDelivered) & kAbandoned) != 0 ? Dispose() : nullptr;
 }
 
 std::exception_ptr ResultTicket::Dispose() {
-  if (status_ == Status::kOk && type.destroy_result != nullptr) type.destroy_result(result());
+  if (status() == Status::kOk && type.destroy_result != nullptr) type.destroy_result(result());
   std::exception_ptr error = std::exchange(error_, nullptr);
   return error_read_ ? nullptr : error;
 }
@@ -49,13 +49,13 @@ bool ResultTicket::OnEnded(Status /*status*/) {
 }
 
 void ResultTicket::EndRefused(Status reason) {
-  status_ = reason;
+  status_ = static_cast<std::uint8_t>(reason);
   stage = Stage::kEnded;
   ended_.Store(true);
 }
 
 Status ResultTicket::Wait(os::Time deadline) {
-  if (Ended()) return status_;
+  if (Ended()) return status();
   if (core.Forked()) return Status::kClosed;
   if (Inside::Of(*this)) throw std::logic_error("jobpool: a job waits for its own future");
   const os::Lock lock(core.mutex);
@@ -63,15 +63,15 @@ Status ResultTicket::Wait(os::Time deadline) {
     RunForWaiter(core, *this);
   }
   const auto ended = [this] { return stage == Stage::kEnded; };
-  return waiters_.Await(core.mutex, ended, deadline, &core.waiter_spin) ? status_
+  return waiters_.Await(core.mutex, ended, deadline, &core.waiter_spin) ? status()
                                                                         : Status::kTimeout;
 }
 
 void* ResultTicket::Take() {
-  const Status status = Wait(os::kNever);
+  const Status outcome = Wait(os::kNever);
   if ((flags_.Or(kTaken) & kTaken) != 0) throw std::logic_error("jobpool: Get was called twice");
-  if (status == Status::kFailed) std::rethrow_exception(std::exchange(error_, nullptr));
-  if (status != Status::kOk) throw Error(status);
+  if (outcome == Status::kFailed) std::rethrow_exception(std::exchange(error_, nullptr));
+  if (outcome != Status::kOk) throw Error(outcome);
   return result();
 }
 

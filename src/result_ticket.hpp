@@ -20,7 +20,8 @@ class ResultTicket : public Ticket {
  public:
   using Ticket::Ticket;
 
-  // Makes the caller its first reader. The readers together keep the ticket and the Core alive.
+  // Before any other thread can reach it: makes the caller its first reader. The readers together
+  // keep the ticket and the Core alive.
   void BeginReading();
   void AddReader() { readers_.Add(1); }
   void DropReader() noexcept;
@@ -30,7 +31,7 @@ class ResultTicket : public Ticket {
 
   bool Ended() const { return ended_.Load(); }
   // Once it has ended.
-  Status status() const { return status_; }
+  Status status() const { return static_cast<Status>(status_); }
 
   Status Wait(os::Time deadline);
   // Waits, and then gives the value's address or throws. Once only.
@@ -59,7 +60,7 @@ class ResultTicket : public Ticket {
   os::Atomic<std::uint8_t> flags_;
   os::Atomic<bool> ended_;
   bool error_read_ = false;
-  Status status_ = Status::kOk;
+  std::uint8_t status_ = 0;  // A byte, so that a small future is in the allocator's quickest class.
   std::exception_ptr error_;
   WaitList waiters_;  // Guarded by the pool's lock, as is the next.
   struct {

@@ -1,29 +1,29 @@
 #include "ticket.hpp"
 
-#include <cstddef>
+#include <algorithm>
 
 namespace jobpool::detail {
-namespace {
 
-void* AlignUp(void* address, std::size_t alignment) {
-  const std::size_t padding = -reinterpret_cast<std::uintptr_t>(address) & (alignment - 1);
-  return static_cast<std::byte*>(address) + padding;
+std::size_t Ticket::Trailing(const JobType& type) {
+  const std::size_t job_padding = type.alignment - std::min(type.alignment, alignof(Ticket));
+  const std::size_t result_padding =
+      type.result_alignment - std::min(type.result_alignment, type.alignment);
+  return job_padding + type.size + result_padding + type.result_size;
 }
 
-}  // namespace
-
-void Ticket::Place(void* end) {
-  job_ = AlignUp(end, type.alignment);
-  if (type.takes_token) stop = std::make_unique<os::StopSource>(os::StopSource::Make());
+Controls& Ticket::MakeControls() {
+  if (controls_ == nullptr) controls_ = std::make_unique<Controls>();
+  return *controls_;
 }
 
-void* Ticket::result() const {
-  return AlignUp(static_cast<std::byte*>(job_) + type.size, type.result_alignment);
-}
-
-bool Ticket::StopRequested() const {
-  return (on_stop != nullptr && on_stop->Requested()) ||
-         (group != nullptr && group->on_stop.has_value() && group->on_stop->Requested());
+Status Ticket::LastCheck() const {
+  const auto fired = [](const std::optional<os::StopCallback>& callback) {
+    return callback && callback->Requested();
+  };
+  if (group != nullptr && fired(group->on_stop)) return Status::kCancelled;
+  if (controls_ == nullptr) return Status::kOk;
+  if (fired(controls_->on_stop)) return Status::kCancelled;
+  return os::HasPassed(controls_->start_by) ? Status::kExpired : Status::kOk;
 }
 
 }  // namespace jobpool::detail

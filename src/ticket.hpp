@@ -28,6 +28,13 @@ struct TicketGroup {
   bool cancelled = false;                        // Guarded by the pool's lock.
 };
 
+// What few tickets have, kept apart so that the rest stay small.
+struct Controls {
+  os::Time start_by = os::kNever;
+  os::StopSource stop;                      // The job's own token, if it takes one.
+  std::optional<os::StopCallback> on_stop;  // On PushOptions::stop, until the job is destroyed.
+};
+
 // The job and its result follow the ticket in one allocation. Destroying a ticket runs no user
 // code, so its last reference may go under the lock.
 //
@@ -42,7 +49,8 @@ class Ticket : public RefCounted {
   static Ref<T> Make(Core& core, const JobType& type, Args&&... args) {
     void* memory = ::operator new(sizeof(T) + Trailing(type));
     auto made = Ref<T>::Adopt(::new (memory) T(core, type, std::forward<Args>(args)...));
-    made->Place(made.get() + 1);
+    made->header_size_ = std::uint8_t{sizeof(T)};
+    if (type.takes_token) made->MakeControls().stop = os::StopSource::Make();
     return made;
   }
 
@@ -58,13 +66,25 @@ class Ticket : public RefCounted {
     }
   }
 
-  void* job() const { return job_; }
-  void* result() const;
+  void* job() { return AlignUp(reinterpret_cast<std::byte*>(this) + header_size_, type.alignment); }
+  void* result() {
+    return AlignUp(static_cast<std::byte*>(job()) + type.size, type.result_alignment);
+  }
+
+  // Only before it is offered.
+  Controls& MakeControls();
+  // Null unless the job takes a token.
+  const os::StopSource* stop() const { return type.takes_token ? &controls_->stop : nullptr; }
+  // Without the lock: stops listening to PushOptions::stop.
+  void Unlink() {
+    if (controls_ != nullptr) controls_->on_stop.reset();
+  }
 
   // Under the lock.
   bool Cancelled() const { return cancelled || (group != nullptr && group->cancelled); }
-  // Without it: whether a caller's token has fired, though its callback may not have run yet.
-  bool StopRequested() const;
+  // Without it, just before the job starts: why it must not, or kOk. A caller's token may have
+  // fired though its callback has yet to run.
+  Status LastCheck() const;
 
   // Why its push must be refused whatever room there is, or kOk.
   virtual Status Refusal() const { return cancelled ? Status::kCancelled : Status::kOk; }
@@ -81,21 +101,23 @@ class Ticket : public RefCounted {
   bool cancelled = false;
   bool runs = false;  // It was claimed to be run and not dropped; once ended, it did run.
 
+ private:
+  std::uint8_t header_size_ = 0;  // Here, where it takes no space.
+
+ public:
   Core& core;
   const JobType& type;
   TicketGroup* group = nullptr;
   os::Time accepted_at{};
-  os::Time start_by = os::kNever;
-  std::unique_ptr<os::StopSource> stop;       // The job's own token, if it takes one.
-  std::unique_ptr<os::StopCallback> on_stop;  // On PushOptions::stop, until the job is destroyed.
 
  private:
-  static std::size_t Trailing(const JobType& type) {
-    return (type.alignment - 1) + type.size + (type.result_alignment - 1) + type.result_size;
+  static void* AlignUp(std::byte* address, std::size_t alignment) {
+    return address + (-reinterpret_cast<std::uintptr_t>(address) & (alignment - 1));
   }
-  void Place(void* end);
+  // The job, its result, and the most padding that they can need.
+  static std::size_t Trailing(const JobType& type);
 
-  void* job_ = nullptr;
+  std::unique_ptr<Controls> controls_;
 };
 
 }  // namespace jobpool::detail

@@ -5,18 +5,8 @@
 #include <stdexcept>
 
 namespace jobpool::detail {
-namespace {
 
-constexpr int kCountBits = 40;
-constexpr std::int64_t kMostCount = (std::int64_t{1} << kCountBits) - 1;
-
-std::int64_t CountOf(std::uint64_t word) { return static_cast<std::int64_t>(word & kMostCount); }
-std::uint32_t RoundOf(std::uint64_t word) { return static_cast<std::uint32_t>(word >> kCountBits); }
-
-}  // namespace
-
-[[gnu::flatten]] void WaitGroup::Add(os::Mutex& mutex, std::ptrdiff_t amount,
-                                     std::optional<std::uint32_t> round) {
+void WaitGroup::Add(os::Mutex& mutex, std::ptrdiff_t amount, std::optional<std::uint32_t> round) {
   if (amount == 0 || Apply(amount, round, false) == Step::kDone) return;
   const os::Lock lock(mutex);
   if (Apply(amount, round, true) != Step::kReachedZero) return;

@@ -27,6 +27,13 @@ class WaitGroup {
   void Add(os::Mutex& mutex, std::ptrdiff_t amount, std::optional<std::uint32_t> round = {})
       EXCLUDES(mutex);
 
+  // Add of -1, with the usual case inline.
+  void Done(os::Mutex& mutex, std::optional<std::uint32_t> round = {}) EXCLUDES(mutex) {
+    std::uint64_t word = round_and_count_.Load();
+    const bool usual = CountOf(word) > 1 && round.value_or(RoundOf(word)) == RoundOf(word);
+    if (!usual || !round_and_count_.Replace(word, word - 1)) Add(mutex, -1, round);
+  }
+
   Status Wait(os::Mutex& mutex, os::Time deadline, SpinBudget& budget) REQUIRES(mutex);
 
   void Open(os::Mutex& mutex) REQUIRES(mutex);
@@ -34,6 +41,16 @@ class WaitGroup {
 
  private:
   enum class Step { kDone, kReachedZero, kWouldReachZero };
+
+  static constexpr int kCountBits = 40;
+  static constexpr std::int64_t kMostCount = (std::int64_t{1} << kCountBits) - 1;
+
+  static std::int64_t CountOf(std::uint64_t word) {
+    return static_cast<std::int64_t>(word & kMostCount);
+  }
+  static std::uint32_t RoundOf(std::uint64_t word) {
+    return static_cast<std::uint32_t>(word >> kCountBits);
+  }
 
   Step Apply(std::ptrdiff_t amount, std::optional<std::uint32_t> round, bool may_reach_zero);
 
