@@ -26,7 +26,6 @@ foreach name : ['jobpoolConfig.cmake', 'jobpoolConfigVersion.cmake']
       'KIND': is_static ? 'STATIC' : 'SHARED',
       'LIBRARY': is_static ? 'libjobpool.a' : 'libjobpool.so.' + soversion,
       'VERSION': meson.project_version(),
-      'SOVERSION': soversion,
     },
     install_dir: cmake_dir,
   )

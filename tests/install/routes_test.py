@@ -91,12 +91,19 @@ class Routes(unittest.TestCase):
         prefix = self.install_and_move(self.work / f"jobpool-{VERSION}", *QUICK_MESON)
 
         self.assertEqual([path.name for path in prefix.rglob("libjobpool*")], ["libjobpool.a"])
-        too_new = attempt(
-            *("cmake", "-GNinja", "-S", CONSUMER, "-B", self.work / "too-new"),
-            *(f"-DCMAKE_PREFIX_PATH={prefix}", f"-DJOBPOOL_WANTED={MAJOR}.{MINOR + 1}"),
-        )
-        self.assertIn(f"version: {VERSION}", too_new.stderr)
-        self.assertNotEqual(too_new.returncode, 0)
+        for wanted, found in (
+            ("0.0", True),
+            (f"0.0...{VERSION}", True),
+            (f"0.0...<{VERSION}", False),
+            ("0.0...0.0.1", False),
+            (f"{MAJOR}.{MINOR + 1}", False),
+        ):
+            configured = attempt(
+                *("cmake", "-GNinja", "-S", CONSUMER, "-B", self.work / "versions"),
+                *(f"-DCMAKE_PREFIX_PATH={prefix}", f"-DJOBPOOL_WANTED={wanted}"),
+            )
+            self.assertEqual(configured.returncode == 0, found, wanted)
+            self.assertEqual(f"version: {VERSION}" in configured.stderr, not found, wanted)
 
     def test_shared(self) -> None:
         # The other test has the platform's libdir, which on Debian is two folders deep.
