@@ -20,10 +20,10 @@ using namespace std::chrono_literals;
 // measured). 250 ns was no faster on any load.
 constexpr Duration kFirstBackOff = 600ns;
 constexpr Duration kLongestBackOff = 8us;
-// Holds that come quicker than this are a burst.
-constexpr Duration kBurstHold = 200ns;
-// About twice what filling or emptying the default queue takes, at 20 ns a job.
-constexpr Duration kLongestDeferral = 40us;
+// Holds that come quicker than this are a burst. That includes a batch's, at up to 250 ns.
+constexpr Duration kBurstHold = 400ns;
+// What filling or emptying the default queue takes with jobs that allocate, at about 100 ns each.
+constexpr Duration kLongestDeferral = 120us;
 // A hold that lasts this long has lost its CPU.
 constexpr Duration kStalledHold = 3us;
 
