@@ -131,7 +131,7 @@ struct Core : RefCounted {
   // Gives on_error an exception from any thread, at any time: stderr once the pool is released.
   void Report(std::exception_ptr error) EXCLUDES(mutex);
 
-  const Config config;
+  alignas(64) const Config config;  // Away from the reference count, which waits and futures write.
   const os::ForkDetector origin;
   Hooks hooks;          // Changes only while no thread can call one.
   os::StopSource stop;  // Fired by Cancel. Replaced only in kOpening.

@@ -62,7 +62,7 @@ Entry::Entry(Entry&& arrival) noexcept : job(static_cast<Arrival&>(arrival).Take
 }
 
 // What moodycamel assigns a dequeued entry to.
-struct Receiver {
+struct alignas(64) Receiver {
   Receiver& operator=(Entry&& entry) noexcept {
     job = std::move(entry.job);
     if (const Ticket* ticket = job.ticket()) ticket->Prefetch();
@@ -94,17 +94,15 @@ struct QueuedJobs::Storage {
     if (!token.valid()) throw std::bad_alloc();
   }
 
-  [[gnu::noinline]] void Refill() {
-    next = 0;
-    end = entries.try_dequeue_bulk_from_producer(token, front.begin(), front.size());
+  // Returns how many of `front` it filled.
+  [[gnu::noinline]] std::size_t Refill() {
+    return entries.try_dequeue_bulk_from_producer(token, front.begin(), front.size());
   }
 
   bool Enqueue(Arrival&& arrival) { return entries.enqueue(token, std::move(arrival)); }
 
   // The oldest jobs, dequeued together: that shares out moodycamel's two atomic operations, and
   // overlaps the cache misses on what another CPU wrote.
-  std::size_t next = 0;
-  std::size_t end = 0;
   std::array<store::Receiver, 32> front;
   moodycamel::ConcurrentQueue<store::Entry, store::Traits> entries{0};
   moodycamel::ProducerToken token{entries};
@@ -113,7 +111,7 @@ struct QueuedJobs::Storage {
 void QueuedJobs::FreeStorage::operator()(Storage* storage) const { delete storage; }
 
 [[gnu::flatten]] void QueuedJobs::Push(const Offer& offer, os::Time accepted_at) {
-  CountPush(Allocated().Enqueue(Arrival(offer, accepted_at)));
+  Append(Arrival(offer, accepted_at));
 }
 
 [[gnu::flatten]] std::size_t QueuedJobs::PushEach(Offer offer, std::span<void* const> sources,
@@ -129,24 +127,30 @@ void QueuedJobs::FreeStorage::operator()(Storage* storage) const { delete storag
   return pushed;
 }
 
-void QueuedJobs::Push(JobBox& job) { CountPush(Allocated().Enqueue(Arrival(job))); }
+void QueuedJobs::Push(JobBox& job) { Append(Arrival(job)); }
 
-QueuedJobs::Storage& QueuedJobs::Allocated() {
-  if (storage_ == nullptr) storage_.reset(new Storage);
-  return *storage_;
-}
-
-void QueuedJobs::CountPush(bool stored) {
-  if (!stored) throw std::bad_alloc();
+void QueuedJobs::Append(Arrival&& arrival) {
+  if (size_ + dead_ == 0) [[unlikely]] {
+    // It would be dequeued next, so it goes straight to the front: its worker then needs none of
+    // moodycamel's cache lines, which are a quarter of a round trip.
+    if (storage_ == nullptr) storage_.reset(new Storage);
+    ::new (&storage_->front[0].job) JobBox(arrival.Take());
+    front_next_ = 0;
+    front_end_ = 1;
+  } else if (!storage_->Enqueue(std::move(arrival))) {
+    throw std::bad_alloc();
+  }
   ++size_;
   peak_ = std::max(peak_, Size() + dead_);
 }
 
 JobBox QueuedJobs::Dequeue() {
   Storage& storage = *storage_;
-  if (storage.next == storage.end) [[unlikely]]
-    storage.Refill();
-  return std::move(storage.front[storage.next++].job);
+  if (front_next_ == front_end_) [[unlikely]] {
+    front_next_ = 0;
+    front_end_ = static_cast<std::uint32_t>(storage.Refill());
+  }
+  return std::move(storage.front[front_next_++].job);
 }
 
 [[gnu::flatten]] JobBox QueuedJobs::Pop() {

@@ -8,10 +8,15 @@
 #include "ticket.hpp"
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 
 namespace jobpool::detail {
+
+namespace store {
+struct Arrival;
+}  // namespace store
 
 // Guarded by the pool's lock.
 //
@@ -48,13 +53,15 @@ class QueuedJobs {
   // 1 MiB. A backlog that stays below it never allocates again.
   static constexpr std::size_t kEntriesKept = 16384;
 
-  Storage& Allocated();
-  void CountPush(bool stored);
+  void Append(store::Arrival&& arrival);
   JobBox Dequeue();
   void Sweep();
 
   std::size_t size_ = 0;
   StoragePtr storage_;
+  // The part of Storage::front that holds jobs. Kept here, on a line that a worker has anyway.
+  std::uint32_t front_next_ = 0;
+  std::uint32_t front_end_ = 0;
   std::size_t dead_ = 0;
   std::size_t peak_ = 0;
 };
