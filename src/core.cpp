@@ -108,6 +108,12 @@ void Core::NoteRefusals() {
   held_pushes.Notify(mutex);
 }
 
+void Core::ShrinkQueue() {
+  QueuedJobs::StoragePtr spare = queue.Shrink();
+  const os::Unlocked unlocked(mutex);
+  spare = nullptr;
+}
+
 void Core::Close() {
   if (phase != Phase::kOpen) return;
   phase = Phase::kDraining;

@@ -125,6 +125,9 @@ struct Core : RefCounted {
 
   void WakeDispatcher() REQUIRES(mutex) { mutex.Wake(dispatcher_parker); }
 
+  // Frees an Oversized queue's memory, letting go of the lock meanwhile.
+  void ShrinkQueue() REQUIRES(mutex);
+
   // Closes an open pool.
   void Close() REQUIRES(mutex);
 

@@ -17,11 +17,6 @@ constexpr os::Duration kRetryStartAfter = 10ms;
 // Wake-ups are sent on unlocking, and the first workers should not wait for the last.
 constexpr std::size_t kPairsPerLock = 8;
 
-// Jobs that workers have taken by themselves, in turn.
-std::uint64_t Taken(const Core& core) REQUIRES(core.mutex) {
-  return core.flood.taken() - core.counters.dispatched;
-}
-
 // Whether a job waits that the dispatcher could find a worker for.
 bool HasBacklog(const Core& core) REQUIRES(core.mutex) {
   return core.HasWork() && (!core.channel.Empty() || core.crew.MayGrow());
@@ -35,8 +30,9 @@ void Dispatcher::Run() {
   for (AdvancePhase(); core_.phase != Phase::kStopping || core_.crew.threads() != 0;
        AdvancePhase()) {
     Look();
-    if (!Pair() && !Retire() && !Grow()) Sleep();
+    if (!Pair() && !Retire() && !Grow() && !Tidy()) Sleep();
   }
+  Tidy();
   core_.watched = false;
   core_.expiry_timed = false;
   core_.start_failed = false;
@@ -58,7 +54,7 @@ void Dispatcher::AdvancePhase() {
 void Dispatcher::Look() {
   if (!os::HasPassed(pacer_.NextLook()) || wanted_ != 0) return;
   const os::Time now = os::Now();
-  const std::uint64_t taken = Taken(core_);
+  const std::uint64_t taken = Taken();
   core_.flood.EndIfStale();
   if (now >= retry_at_) core_.start_failed = false;
   if (!HasBacklog(core_) && !pacer_.LookAgain(taken)) return pacer_.Rest();
@@ -78,6 +74,7 @@ bool Dispatcher::Pair() {
        --wanted_, ++paired) {
     core_.channel.SendJob(core_.mutex, TakeJob(core_));
     core_.crew.Pair();
+    ++paired_;
     ++core_.counters.dispatched;
   }
   if (paired == 0) return false;
@@ -156,8 +153,16 @@ void Dispatcher::SurviveFailedStart(std::exception_ptr error) {
   }
 }
 
+// P10. A worker does this on its way to rest, but none comes by once the last job was dropped, or
+// has ended its thread.
+bool Dispatcher::Tidy() {
+  if (!core_.queue.Oversized() || core_.crew.busy() + core_.crew.searching() != 0) return false;
+  core_.ShrinkQueue();
+  return true;
+}
+
 void Dispatcher::Sleep() {
-  if (pacer_.NextLook() == os::kNever && HasBacklog(core_)) pacer_.Watch(os::Now(), Taken(core_));
+  if (pacer_.NextLook() == os::kNever && HasBacklog(core_)) pacer_.Watch(os::Now(), Taken());
   const os::Time retirement = NextRetirement();
   core_.watched = pacer_.NextLook() != os::kNever;
   core_.expiry_timed = retirement != os::kNever;

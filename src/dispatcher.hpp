@@ -33,6 +33,10 @@ class Dispatcher {
   bool Retire() REQUIRES(core_.mutex);
   bool Grow() REQUIRES(core_.mutex);
   bool Pair() REQUIRES(core_.mutex);
+  bool Tidy() REQUIRES(core_.mutex);
+
+  // Grows by one for each job that a worker takes by itself.
+  std::uint64_t Taken() const REQUIRES(core_.mutex) { return core_.flood.taken() - paired_; }
 
   void AdvancePhase() REQUIRES(core_.mutex);
   void Look() REQUIRES(core_.mutex);
@@ -45,6 +49,7 @@ class Dispatcher {
   Opening* opening_;  // Null once it is over.
   Roster roster_;
   Pacer pacer_;
+  std::uint64_t paired_ = 0;
   std::size_t wanted_ = 0;             // Workers that the last look asked for, and has not yet got.
   const Mailbox* stopping_ = nullptr;  // Sent stop, and yet to acknowledge.
   os::Time retry_at_{};                // After a failed start.

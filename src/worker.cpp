@@ -53,9 +53,7 @@ void Worker::Serve() {
     } else if (may_search) {
       may_search = Search();
     } else if (core_.queue.Oversized()) {
-      QueuedJobs::StoragePtr spare = core_.queue.Shrink();
-      const os::Unlocked unlocked(core_.mutex);
-      spare = nullptr;
+      core_.ShrinkQueue();
     } else {
       const Mailbox::Message message = Rest();
       if (message == Mailbox::Message::kStop) return;

@@ -219,6 +219,23 @@ TEST_CASE("P3: a million cancels behind a stuck worker each free a slot, and reo
   CHECK(order == Iota(10));
 }
 
+TEST_CASE("P3: cancelling the job at the front reorders nothing, with or without one behind it") {
+  for (const bool alone : {false, true}) {
+    std::vector<int> order;
+    const auto record = [&](int n) { return VoidJob([&order, n] { order.push_back(n); }); };
+    Pool pool(1, 4);
+    Blocker blocker(pool);
+    auto front = pool.Submit(record(-1));
+    if (!alone) pool.JobQueue().Push(record(0));
+    CHECK(front.Cancel());
+    if (alone) pool.JobQueue().Push(record(0));
+    CHECK(pool.JobQueue().PushMany(std::vector{record(1), record(2)}).accepted == 2);
+    blocker.Open();
+    pool.WaitIdle();
+    CHECK(order == Iota(3));
+  }
+}
+
 TEST_CASE("A cancel that races with the job has exactly one outcome") {
   Pool pool(2, 2);
   for (int round = 0; round < 2000; ++round) {

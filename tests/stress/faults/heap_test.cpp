@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <functional>
 #include <jobpool/jobpool.hpp>
+#include <memory>
 #include <stop_token>
 
 #include "stress/busy_workers.hpp"
@@ -98,6 +99,21 @@ TEST_CASE("P10: an idle pool holds no memory for finished jobs") {
     CHECK(pool.WaitIdle() == Status::kOk);
     CHECK(PollUntil([&] { return CountHeap().live_bytes <= before + kBytesThatMayBeKept; }));
   }
+}
+
+TEST_CASE("P10: a queue that is cancelled after its workers have left is freed") {
+  Pool pool(1, kUnlimited);
+  const std::size_t before = CountHeap().live_bytes;
+  pool.JobQueue().Push(
+      [](const std::stop_token& stop) { CHECK(PollUntil([&] { return stop.stop_requested(); })); });
+  REQUIRE(PollUntil([&] { return pool.Running() == 1; }));
+  // The first drop holds up the others until the worker has gone to rest.
+  const auto await_worker = [&](void*) { CHECK(PollUntil([&] { return pool.Running() == 0; })); };
+  pool.JobQueue().Push([held = std::shared_ptr<void>(nullptr, await_worker)] {});
+  for (int i = 0; i < 100'000; ++i) pool.JobQueue().Push([] {});
+  pool.Cancel();
+  CHECK(pool.Release() == Status::kOk);
+  CHECK(CountHeap().live_bytes <= before + kBytesThatMayBeKept);
 }
 
 TEST_CASE("P10: a huge queue capacity reserves no memory") {

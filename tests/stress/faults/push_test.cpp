@@ -93,6 +93,19 @@ TEST_CASE("P11: a Push without memory throws bad_alloc and accepts nothing") {
   CheckPush<RiskyMoveJob>();
 }
 
+TEST_CASE("P11: a pool's first Push, which makes the queue, fails as cleanly") {
+  ForEveryN(Resource::kMemory, [](Fault& fault) {
+    Tally tally;
+    Pool pool(1, 1);
+    TalliedJob job(tally);
+    const bool pushed = fault.Survives([&] { pool.JobQueue().Push(std::move(job)); });
+    CHECK(job.Untouched() != pushed);
+    if (!pushed) CHECK(pool.JobQueue().Push(std::move(job)) == Status::kOk);
+    CHECK(pool.WaitIdle() == Status::kOk);
+    CHECK(tally.ran == 1);
+  });
+}
+
 TEST_CASE("P11: a Push with options and without memory throws bad_alloc and accepts nothing") {
   const std::stop_source source;
   CheckPush<StoppableJob>({.stop = source.get_token()});
