@@ -1,4 +1,5 @@
 // Submit, and the Receipt behind Future and Result.
+#include <jobpool/detail/pool_access.hpp>
 #include <jobpool/detail/receipt.hpp>
 #include <jobpool/pool.hpp>
 #include <os/clock.hpp>
@@ -6,7 +7,6 @@
 
 #include "admission.hpp"
 #include "cancel.hpp"
-#include "engine.hpp"
 #include "result_ticket.hpp"
 
 #include <stdexcept>
@@ -16,7 +16,7 @@ namespace jobpool {
 
 detail::Receipt Pool::Issue(const detail::Offer& offer, const PushOptions& options) {
   using detail::ResultTicket;
-  detail::Core& core = *engine_;
+  detail::Core& core = detail::PoolAccess::CoreOf(*this);
   auto made = detail::Ticket::Make<ResultTicket>(core, *offer.type);
   ResultTicket& ticket = *made;
   ticket.BeginReading();

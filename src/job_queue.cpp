@@ -122,15 +122,14 @@ void QueuedJobs::FreeStorage::operator()(Storage* storage) const { delete storag
     offer.source = sources[pushed];
     if (!storage.Enqueue(Arrival(offer, accepted_at))) break;
   }
-  size_ += pushed;
-  peak_ = std::max(peak_, size_ + dead_);
+  CountPushed(pushed);
   return pushed;
 }
 
 void QueuedJobs::Push(JobBox& job) { Append(Arrival(job)); }
 
 void QueuedJobs::Append(Arrival&& arrival) {
-  if (size_ + dead_ == 0) [[unlikely]] {
+  if (Empty()) [[unlikely]] {
     // It would be dequeued next, so it goes straight to the front: its worker then needs none of
     // moodycamel's cache lines, which are a quarter of a round trip.
     if (storage_ == nullptr) storage_.reset(new Storage);
@@ -140,8 +139,12 @@ void QueuedJobs::Append(Arrival&& arrival) {
   } else if (!storage_->Enqueue(std::move(arrival))) {
     throw std::bad_alloc();
   }
-  ++size_;
-  peak_ = std::max(peak_, Size() + dead_);
+  CountPushed(1);
+}
+
+void QueuedJobs::CountPushed(std::size_t jobs) {
+  size_ += jobs;
+  peak_ = std::max(peak_, size_ + dead_);
 }
 
 JobBox QueuedJobs::Dequeue() {

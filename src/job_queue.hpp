@@ -21,7 +21,8 @@ struct Arrival;
 // Guarded by the pool's lock.
 //
 // A ticket that is claimed out of turn stays behind as a dead entry, which counts nowhere. Dead
-// entries are skipped at the front, and swept when they outnumber the live ones.
+// entries are skipped at the front, and swept when they outnumber the live ones. So an empty queue
+// has none.
 class QueuedJobs {
  public:
   struct Storage;
@@ -54,6 +55,7 @@ class QueuedJobs {
   static constexpr std::size_t kEntriesKept = 16384;
 
   void Append(store::Arrival&& arrival);
+  void CountPushed(std::size_t jobs);
   JobBox Dequeue();
   void Sweep();
 

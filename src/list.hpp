@@ -20,7 +20,6 @@ class List {
   // These are null past either end.
   T* Front() const { return static_cast<T*>(first_); }
   T* Back() const { return static_cast<T*>(last_); }
-  static T* After(const T& element) { return static_cast<T*>(element.Link<Tag>::next); }
 
   void PushBack(Link<Tag>& link) {
     link = {last_, nullptr};
@@ -43,7 +42,7 @@ class List {
   template <std::invocable<T&> Visit>
   void ForEach(Visit visit) const {
     for (T* element = Front(); element != nullptr;) {
-      T* next = After(*element);
+      T* next = static_cast<T*>(element->Link<Tag>::next);
       visit(*element);
       element = next;
     }

@@ -42,10 +42,9 @@ class Receipt {
     if constexpr (!std::is_void_v<T>) return std::move(*static_cast<T*>(value));
   }
 
+ private:
   // Waits, and then gives the value's address or throws.
   void* Take() const;
-
- private:
   ResultTicket& Ticket() const;
   void Leave() noexcept;
 
