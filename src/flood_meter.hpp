@@ -43,7 +43,7 @@ class FloodMeter {
   // Fewer than one turn at a short queue, and enough to make the clock cost under 1 ns a job.
   static constexpr std::int64_t kJobsPerReading = 64;
   // About what moving the lock's lines between CPUs costs, so a second worker would gain nothing.
-  // Jobs of 200 ns measured faster on one worker than on two. Equal to the lock's kBurstHold.
+  // Equal to the lock's kBurstHold.
   static constexpr os::Duration kFloodJob = std::chrono::nanoseconds(400);
   // Pays for a pusher's turn (the lock's kLongestDeferral), and for one thread's waking.
   static constexpr os::Duration kMostCredit = std::chrono::microseconds(250);
