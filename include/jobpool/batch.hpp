@@ -28,6 +28,9 @@ struct BatchOptions {
   bool cancel_on_error = false;
   // Calls Cancel when it fires.
   std::stop_token stop{};
+  // WaitAll also returns why Queue first refused a job, or kCancelled after Cancel. So kOk from it
+  // means that every job which was offered has run.
+  bool report_incomplete = false;
 };
 
 // How one job of a batch ended. Copies share the one outcome, and may outlive batch and pool. An

@@ -7,8 +7,8 @@
 
 namespace jobpool {
 
-// Converts from any duration, which is counted afresh from each call that gets it, or from a
-// steady_clock time point. It saturates: hours::max() is never, and a negative duration is now.
+// Converts from any duration, which is counted afresh from each call that gets it, or from a time
+// point. It saturates: hours::max() is never, and a negative duration is now.
 class Deadline {
  public:
   // Never.
@@ -23,6 +23,12 @@ class Deadline {
       std::chrono::time_point<std::chrono::steady_clock, Duration> time)
       : offset_(Saturate(time.time_since_epoch())) {}
 
+  // It is converted to the steady clock here, once. Setting the time of day later does not move it.
+  template <class Duration>
+  Deadline(
+      std::chrono::time_point<std::chrono::system_clock, Duration> time)  // NOLINT(*-explicit-*)
+      : offset_(SteadyOffsetOf(Saturate(time.time_since_epoch()))) {}
+
   constexpr bool IsNever() const { return offset_ == Nanoseconds::max(); }
 
   // The time that this stands for in a call made at `now`; time_point::max() for never.
@@ -35,6 +41,8 @@ class Deadline {
 
  private:
   using Nanoseconds = std::chrono::nanoseconds;
+
+  static Nanoseconds SteadyOffsetOf(Nanoseconds since_wall_epoch);
 
   template <class Rep, class Period>
   static constexpr Nanoseconds Saturate(std::chrono::duration<Rep, Period> span) {

@@ -68,7 +68,7 @@ class FuncPool {
   Status Send(Source&& argument, const PushOptions& options, detail::WhenFull when_full) {
     return detail::WithBoundOffer<void>(
         function_, std::forward<Source>(argument), [&](const detail::Offer& offer) {
-          return detail::Admit(detail::PoolAccess::CoreOf(pool_), offer, options, when_full);
+          return detail::Admit(detail::PoolAccess::EngineOf(pool_), offer, options, when_full);
         });
   }
 

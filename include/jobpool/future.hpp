@@ -12,6 +12,8 @@ namespace detail {
 struct PoolAccess;
 }  // namespace detail
 
+class JobQueue;
+
 // Made by Submit. T may be void or move-only. A future may outlive its pool.
 //
 // Once it reports an end, the job has returned, its captures are destroyed, its slot is free and
@@ -42,7 +44,7 @@ class Future {
   bool Cancel() { return receipt_.Cancel(); }
 
  private:
-  friend class Pool;
+  friend class JobQueue;
   friend struct detail::PoolAccess;
 
   explicit Future(detail::Receipt receipt) : receipt_(std::move(receipt)) {}

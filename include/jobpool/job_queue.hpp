@@ -4,6 +4,7 @@
 #include <jobpool/deadline.hpp>
 #include <jobpool/detail/offer.hpp>
 #include <jobpool/detail/range_offers.hpp>
+#include <jobpool/future.hpp>
 #include <jobpool/job.hpp>
 #include <jobpool/status.hpp>
 
@@ -15,7 +16,7 @@
 
 namespace jobpool {
 namespace detail {
-struct Core;
+class Engine;
 struct PoolAccess;
 
 // What a push does when there is no room.
@@ -38,13 +39,14 @@ struct PushManyResult {
 };
 
 namespace detail {
-Status Admit(Core& core, const Offer& offer, const PushOptions& options, WhenFull when_full);
-PushManyResult AdmitAll(Core& core, Offer each, Offers& offers, const PushOptions& options);
+Status Admit(Engine& engine, const Offer& offer, const PushOptions& options, WhenFull when_full);
+Receipt AdmitWithReceipt(Engine& engine, const Offer& offer, const PushOptions& options);
+PushManyResult AdmitAll(Engine& engine, Offer each, Offers& offers, const PushOptions& options);
 
 template <Job F>
-Status Send(Core& core, F&& job, const PushOptions& options, WhenFull when_full) {
+Status Send(Engine& engine, F&& job, const PushOptions& options, WhenFull when_full) {
   return WithOffer<void>(std::forward<F>(job), [&](const Offer& offer) {
-    return Admit(core, offer, options, when_full);
+    return Admit(engine, offer, options, when_full);
   });
 }
 }  // namespace detail
@@ -65,13 +67,22 @@ class JobQueue {
   // push with no `wait` never blocks: it is accepted past the bound, and while the pool drains.
   template <Job F>
   Status Push(F&& job, const PushOptions& options = {}) {
-    return detail::Send(*core_, std::forward<F>(job), options, detail::WhenFull::kWait);
+    return detail::Send(*engine_, std::forward<F>(job), options, detail::WhenFull::kWait);
   }
 
   // Never blocks and never passes the bound.
   template <Job F>
   [[nodiscard]] Status TryPush(F&& job, const PushOptions& options = {}) {
-    return detail::Send(*core_, std::forward<F>(job), options, detail::WhenFull::kRefuse);
+    return detail::Send(*engine_, std::forward<F>(job), options, detail::WhenFull::kRefuse);
+  }
+
+  // Push, with a Future<JobResult<F>>. A refusal is its status, and leaves the job untouched.
+  template <Job F>
+  auto Submit(F&& job, const PushOptions& options = {}) {
+    return Future<JobResult<F>>(
+        detail::WithOffer<JobResult<F>>(std::forward<F>(job), [&](const detail::Offer& offer) {
+          return detail::AdmitWithReceipt(*engine_, offer, options);
+        }));
   }
 
   // Pushes each job in turn until one is refused, many to a hold of the lock. Jobs are moved from
@@ -82,7 +93,7 @@ class JobQueue {
   requires Job<detail::ElementSource<Range>>
   [[nodiscard]] PushManyResult PushMany(Range&& jobs, const PushOptions& options = {}) {
     detail::RangeOffers<Range> offers(jobs);
-    return detail::AdmitAll(*core_, detail::OfferAt<void, detail::ElementSource<Range>>(nullptr),
+    return detail::AdmitAll(*engine_, detail::OfferAt<void, detail::ElementSource<Range>>(nullptr),
                             offers, options);
   }
 
@@ -98,7 +109,7 @@ class JobQueue {
   JobQueue() = default;
   ~JobQueue() = default;
 
-  detail::Core* core_ = nullptr;
+  detail::Engine* engine_ = nullptr;
 };
 
 }  // namespace jobpool

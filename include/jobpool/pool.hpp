@@ -8,6 +8,7 @@
 #include <jobpool/options.hpp>
 #include <jobpool/status.hpp>
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -16,36 +17,46 @@
 
 namespace jobpool {
 namespace detail {
-struct Engine;
+
+template <class T>
+concept Integer = std::integral<T> && !std::same_as<T, bool>;
+
+// A count that does not fit becomes one that the pool rejects, and not some other valid count.
+template <Integer N>
+constexpr std::size_t ToWorkerCount(N count) {
+  const auto converted = static_cast<std::size_t>(count);
+  return static_cast<N>(converted) == count ? converted : kUnlimited - 1;
+}
+
 }  // namespace detail
 
 // On a worker: its index, which is unique among its pool's live workers and below the highest limit
 // that the pool has had.
 std::optional<std::size_t> WorkerIndex();
 
-// Calls JobDone when it is destroyed, which must be before its pool's threads have ended and the
-// Pool is gone. Captured by a job, it also counts a job that is refused or dropped. It does nothing
-// after a Reboot, and tells `on_error` if the count was zero.
+// Calls JobDone when it is destroyed, and may outlive its pool. Captured by a job, it also counts a
+// job that is refused or dropped. It does nothing after a Reboot, and tells `on_error` if the count
+// was zero.
 class JobDoneGuard {
  public:
   JobDoneGuard(JobDoneGuard&& other) noexcept
-      : core_(std::exchange(other.core_, nullptr)), round_(other.round_) {}
+      : engine_(std::exchange(other.engine_, nullptr)), round_(other.round_) {}
   JobDoneGuard& operator=(JobDoneGuard other) noexcept {
-    std::swap(core_, other.core_);
+    std::swap(engine_, other.engine_);
     std::swap(round_, other.round_);
     return *this;
   }
   ~JobDoneGuard() {
-    if (core_ != nullptr) Count();
+    if (engine_ != nullptr) Count();
   }
 
  private:
   friend class Pool;
 
-  JobDoneGuard(detail::Core* core, std::uint32_t round) : core_(core), round_(round) {}
+  JobDoneGuard(detail::Engine* engine, std::uint32_t round) : engine_(engine), round_(round) {}
   void Count() noexcept;
 
-  detail::Core* core_;
+  detail::Engine* engine_;
   std::uint32_t round_;
 };
 
@@ -61,6 +72,13 @@ class Pool {
   Pool(std::size_t workers, std::size_t queue_capacity);
   explicit Pool(Options options);
 
+  // That many workers, with the default queue.
+  template <detail::Integer N>
+  explicit Pool(N workers) : Pool(Options{.workers = detail::ToWorkerCount(workers)}) {}
+  // The same, for `Pool pool({4})`, which could otherwise mean either of the two above.
+  template <detail::Integer N>
+  explicit Pool(const N (&workers)[1]) : Pool(workers[0]) {}
+
   // Release(). From inside, it closes the pool, whose threads finish the queue and end by
   // themselves; those jobs must not touch this object.
   ~Pool();
@@ -71,11 +89,18 @@ class Pool {
   jobpool::JobQueue& JobQueue() { return queue_; }
   const jobpool::JobQueue& JobQueue() const { return queue_; }
 
-  // Push, with a Future<JobResult<F>>. A refusal is its status, and leaves the job untouched.
+  // These three are short for JobQueue().Push(...) and so on.
+  template <Job F>
+  Status Push(F&& job, const PushOptions& options = {}) {
+    return queue_.Push(std::forward<F>(job), options);
+  }
+  template <Job F>
+  [[nodiscard]] Status TryPush(F&& job, const PushOptions& options = {}) {
+    return queue_.TryPush(std::forward<F>(job), options);
+  }
   template <Job F>
   auto Submit(F&& job, const PushOptions& options = {}) {
-    return Future<JobResult<F>>(detail::WithOffer<JobResult<F>>(
-        std::forward<F>(job), [&](const detail::Offer& offer) { return Issue(offer, options); }));
+    return queue_.Submit(std::forward<F>(job), options);
   }
 
   // Adds `n` to the wait count, as Go's WaitGroup does. Taking it below zero or past 2^40 - 1 is a
@@ -120,15 +145,16 @@ class Pool {
   std::size_t Running() const;  // Jobs, not idle workers.
   std::size_t Free() const;     // Cap() - Running(), at least 0; kUnlimited with no limit.
   std::size_t Waiting() const;  // Blocked pushers.
+  // Every WorkerIndex() that the pool has given so far is below this. It never falls.
+  std::size_t IndexBound() const;
   PoolStats Stats() const;
   const std::string& Name() const;
 
  private:
   friend struct detail::PoolAccess;
 
-  detail::Receipt Issue(const detail::Offer& offer, const PushOptions& options);
+  detail::Engine& engine() const { return *queue_.engine_; }
 
-  detail::Engine* engine_;
   jobpool::JobQueue queue_;
 };
 

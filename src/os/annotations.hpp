@@ -15,4 +15,5 @@
 #define ACQUIRE(...) JOBPOOL_ANNOTATE(acquire_capability(__VA_ARGS__))
 #define RELEASE(...) JOBPOOL_ANNOTATE(release_capability(__VA_ARGS__))
 #define ASSERT_HELD(...) JOBPOOL_ANNOTATE(assert_capability(__VA_ARGS__))
+#define RETURN_CAPABILITY(mutex) JOBPOOL_ANNOTATE(lock_returned(mutex))
 #define NO_THREAD_SAFETY_ANALYSIS JOBPOOL_ANNOTATE(no_thread_safety_analysis)

@@ -1,6 +1,7 @@
 // Values that threads share without the lock.
 #pragma once
 
+#include <os/raw_atomic.hpp>
 #include <os/sanitizer.hpp>
 
 #include <atomic>
@@ -50,7 +51,7 @@ class Atomic {
     return result;
   }
 
-  std::atomic<T> value_;
+  RawAtomic<T> value_;
 };
 
 // Set only under a lock, and watched without it. Watching orders nothing: the watcher takes the
@@ -61,7 +62,7 @@ class Flag {
   bool Peek() const { return raised_.load(std::memory_order_relaxed); }
 
  private:
-  std::atomic<bool> raised_{false};
+  RawAtomic<bool> raised_{false};
 };
 
 }  // namespace jobpool::os

@@ -14,6 +14,9 @@ inline constexpr Time kNever = Time::max();
 
 Time Now();
 
+// The time of day, which can jump. It is used only to convert a user's deadline.
+std::chrono::system_clock::time_point WallClockNow();
+
 // The time that `deadline` stands for in a call made now. Reads no clock for never.
 inline Time Resolve(Deadline deadline) {
   return deadline.IsNever() ? kNever : deadline.From(Now());

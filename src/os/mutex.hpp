@@ -1,48 +1,44 @@
-// The pool's lock, and the one way to sleep and to wake.
+// The pool's lock, and the way to sleep and to wake under it.
 #pragma once
 
 #include <os/annotations.hpp>
 #include <os/atomic.hpp>
 #include <os/clock.hpp>
+#include <os/futex.hpp>
 #include <os/sanitizer.hpp>
 
 #include <array>
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 
 namespace jobpool::os {
 
-// Where one thread sleeps. Used only through one Mutex, and free to destroy whenever its thread is
-// not in Wait.
+// Where one thread sleeps. It is used through only one Mutex, and may be destroyed whenever its
+// thread is not in Wait.
 class Parker {
  private:
   friend class Mutex;
   enum : std::uint32_t { kAwake, kSpinning, kAsleep };
 
-  std::atomic<std::uint32_t> state_{kAwake};
+  FutexWord state_{kAwake};
 };
 
 // How a wait begins and ends.
 struct Spin {
+  // How long to spin before sleeping.
   Duration length{};
-  // When it is over, let a thread that is in a burst finish that before taking the lock.
+  // Whether, once the wait is over, to let another thread's burst finish before taking the lock.
   bool defers = false;
 };
 
-// A futex lock for short holds that come in bursts. Moving its cache lines to another CPU costs as
-// much as twenty holds, so a thread that finds another in a burst lets that finish first.
+// A futex lock for short holds that come in bursts, as when one thread pushes job after job. Moving
+// its cache lines to another CPU costs as much as twenty holds, so a thread that finds another in a
+// burst spins until that is over. No wake-up depends on a timer.
 //
-// Another thread may destroy it as soon as it can lock it: after letting go, Unlock only passes
-// addresses to the kernel.
+// Another thread may destroy the lock as soon as it can take it: after letting go, Unlock only
+// passes addresses to the kernel.
 class CAPABILITY("mutex") Mutex {
  public:
-  // Unlock is a plain store, which saves a third of a small job's cost. It looks for sleepers just
-  // before that store, and so misses one that comes before the store lands: in practice, while the
-  // holder is preempted just there. The next Unlock wakes that thread. In case there is none, a
-  // sleeper looks again after `recheck`, and then less and less often.
-  explicit Mutex(Duration recheck = std::chrono::milliseconds(1)) : recheck_(recheck) {}
-
   void Lock() ACQUIRE() {
     if (!TryLock()) [[unlikely]] {
       LockContended();
@@ -52,7 +48,7 @@ class CAPABILITY("mutex") Mutex {
 
   void Unlock() RELEASE() {
     NoteRelease(this);
-    if (to_wake_count_ != 0 || has_sleepers_.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (to_wake_count_ != 0) [[unlikely]] {
       UnlockAndWake();
     } else {
       LetGo();
@@ -69,37 +65,45 @@ class CAPABILITY("mutex") Mutex {
   // Unlocks, spins until `flag` is raised, and locks again. Returns whether it rose.
   bool SpinForFlag(const Flag& flag, Spin spin) REQUIRES(this);
 
-  // Ends the Wait that `parker` is in, if any. The system call is made after the next Unlock.
+  // Ends the Wait that `parker` is in, if any. The system call is made after the next Unlock, so
+  // that the thread does not wake only to find the lock held.
   void Wake(Parker& parker) REQUIRES(this);
 
  private:
-  using Word = std::atomic<std::uint32_t>;
+  // The parts of the word. Its other bits count the holds, which is how a burst is seen.
   static constexpr std::uint32_t kHeld = 1;
+  static constexpr std::uint32_t kHasSleepers = 2;
+  static constexpr std::uint32_t kOneHold = 4;
 
-  // Acquires from LetGo.
+  // The acquire pairs with the release in LetGo.
   bool TryLock() { return (word_.fetch_or(kHeld, std::memory_order_acquire) & kHeld) == 0; }
+
+  // Freeing the lock and learning of sleepers are one step, so no sleeper can come in between.
   void LetGo() {
-    word_.store(word_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+    const FutexWord* const word = &word_;
+    holds_ = static_cast<std::uint16_t>(holds_ + kOneHold);
+    if ((word_.exchange(holds_, std::memory_order_release) & kHasSleepers) != 0) {
+      WakeOne(word);
+    }
   }
 
   bool TryLockIfFree() { return (word_.load(std::memory_order_relaxed) & kHeld) == 0 && TryLock(); }
   void LockContended();
   bool SpinForLock();
   void UnlockAndWake();
-  void StandDown() RELEASE();
-  void Resume(Spin spin) ACQUIRE();
+  void UnlockToWait() RELEASE();
+  void LockAfterWait(Spin spin) ACQUIRE();
 
-  // Set by a contender, and cleared by a holder that leaves to wait. Contenders watch it, away
-  // from the word, without disturbing the holder.
-  alignas(64) std::atomic<bool> contended_{false};
-  const Duration recheck_;
-  // Wake-ups beyond these are made under the lock. They fill the space up to the word's line.
-  std::array<Word*, 14> to_wake_{};
+  // A contender sets this, and a holder that leaves to wait clears it to say that its burst is
+  // over. It has a cache line apart from the word, so watching it does not disturb the holder.
+  alignas(64) RawAtomic<bool> contended_{false};
+  // The wake-ups that the next Unlock sends. Any more are sent under the lock.
+  std::array<const FutexWord*, 15> to_wake_{};
 
-  // Last, so that what follows the Mutex can share their cache line.
-  Word word_{0};  // Twice the number of holds so far, plus kHeld.
+  // These are last, so that what follows the Mutex can share their cache line.
+  FutexWord word_{0};
+  std::uint16_t holds_ = 0;
   std::uint8_t to_wake_count_ = 0;
-  std::atomic<bool> has_sleepers_{false};
 };
 
 }  // namespace jobpool::os

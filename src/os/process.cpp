@@ -5,13 +5,19 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <new>
 
 namespace jobpool::os {
 
-std::atomic<unsigned> ForkDetector::forks{0};
+namespace {
 
-ForkDetector::ForkDetector() : forks_at_birth_(forks.load(std::memory_order_relaxed)) {
+std::atomic<unsigned> forks{0};
+
+}  // namespace
+
+ForkDetector::ForkDetector()
+    : forks_(&forks), forks_at_birth_(forks.load(std::memory_order_relaxed)) {
   // No once-guard, which a fork could leave locked. Racing threads just count each fork twice.
   static std::atomic<bool> watching{false};
   if (watching.load(std::memory_order_acquire)) return;
@@ -21,6 +27,11 @@ ForkDetector::ForkDetector() : forks_at_birth_(forks.load(std::memory_order_rela
 }
 
 void EndForkedChild(bool success) { _exit(success ? 0 : 1); }
+
+void FailCheck(std::string_view file, std::string_view condition) {
+  PrintLine({"jobpool: ", file, ": this should hold, but does not: ", condition});
+  std::abort();
+}
 
 void PrintLine(std::initializer_list<std::string_view> parts) noexcept {
   std::array<char, 2048> line{};

@@ -12,17 +12,20 @@ class ForkDetector {
  public:
   ForkDetector();
 
-  bool Forked() const { return forks.load(std::memory_order_relaxed) != forks_at_birth_; }
+  bool Forked() const { return forks_->load(std::memory_order_relaxed) != forks_at_birth_; }
 
  private:
-  // Changes only in a child, before it can have a second thread.
-  static std::atomic<unsigned> forks;
-
+  // The count changes only in a child, before that can have a second thread. It is reached through
+  // a pointer because a plug-in may have a copy of the library, and so a count, of its own.
+  const std::atomic<unsigned>* forks_;
   unsigned forks_at_birth_;
 };
 
 // Ends a forked child whose only thread is a copy of a worker, once its job is over.
 [[noreturn]] void EndForkedChild(bool success);
+
+// Prints which of the library's own invariants does not hold, and aborts.
+[[noreturn]] void FailCheck(std::string_view file, std::string_view condition);
 
 // Writes one line to standard error without allocating. Control characters become spaces, and a
 // very long line is cut.

@@ -1,5 +1,6 @@
 // Shows the library's synchronisation to a program's ThreadSanitizer when the library itself was
-// built without it (P12). In any other program these symbols are null.
+// built without it, so that a correct program gets no report (P12).
+// In any other program these symbols are null.
 #pragma once
 
 #include <jobpool/detail/stop_calls.hpp>

@@ -93,9 +93,4 @@ void Thread::Join() {
 // NOLINTNEXTLINE(readability-make-member-function-const): it changes the thread.
 void Thread::Detach() { pthread_detach(handle_); }
 
-void*& ThreadSlot() {
-  thread_local void* slot = nullptr;
-  return slot;
-}
-
 }  // namespace jobpool::os

@@ -43,7 +43,4 @@ class Thread {
   std::array<char, 16> name_{};
 };
 
-// One pointer for each thread, null at first, and usable until the thread's very end.
-void*& ThreadSlot();
-
 }  // namespace jobpool::os

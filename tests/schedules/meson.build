@@ -1,25 +1,52 @@
-# The engine's own sources, built against os/ here wherever it has a header of the same name.
-schedules = executable(
-  'schedules',
-  engine_sources,
+# The library's own sources, built against os/ here wherever that has a header of the same name.
+schedule_build = {
+  'cpp_args': '-DJOBPOOL_CHECKS',
+  'override_options': ['optimization=1', 'b_sanitize=none'],
+}
+schedule_include = [include_directories('.'), public_include, private_include]
+scheduler = static_library(
+  'scheduler',
   'fiber.cpp',
   'heap.cpp',
   'main.cpp',
-  'os/seam.cpp',
-  'rig.cpp',
   'scheduler.cpp',
   'strategy.cpp',
+  include_directories: schedule_include,
+  kwargs: schedule_build,
+)
+scheduler_dep = declare_dependency(
+  link_whole: scheduler,
+  dependencies: cpp.find_library('dl', required: false),
+)
+
+schedules = executable(
+  'schedules',
+  engine_sources,
+  'os/seam.cpp',
+  'rig.cpp',
+  'simple_lock/mutex.cpp',
   'scenarios/batches.cpp',
   'scenarios/elastic.cpp',
   'scenarios/futures.cpp',
   'scenarios/life.cpp',
   'scenarios/queue.cpp',
-  include_directories: [public_include, private_include],
-  dependencies: [concurrentqueue_dep, cpp.find_library('dl', required: false)],
+  include_directories: [include_directories('simple_lock'), schedule_include],
+  dependencies: [scheduler_dep, concurrentqueue_dep],
   export_dynamic: true,
-  override_options: ['optimization=1', 'b_sanitize=none'],
+  kwargs: schedule_build,
 )
 test('schedules', schedules, suite: 'schedules', timeout: 900, priority: 10)
+
+lock_schedules = executable(
+  'lock_schedules',
+  '../../src/os/mutex.cpp',
+  'real_lock/futex.cpp',
+  'real_lock/scenarios.cpp',
+  include_directories: schedule_include,
+  dependencies: scheduler_dep,
+  kwargs: schedule_build,
+)
+test('schedules of the real lock', lock_schedules, args: ['--cpus', '2'], suite: 'schedules', timeout: 300)
 
 seam_test = executable(
   'seam_test',

@@ -2,7 +2,8 @@
 
 #include <jobpool/detail/pool_access.hpp>
 
-#include "core.hpp"
+#include "engine/engine.hpp"
+#include "engine/invariants.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -49,8 +50,8 @@ Rig::Rig(jobpool::Options options) {
   };
   CurrentRules().searching = false;
   pool_ = new jobpool::Pool(std::move(options));
-  jobpool::detail::Core& core = jobpool::detail::PoolAccess::CoreOf(*pool_);
-  core.mutex.before_unlock = [this, &core] { CheckCore(core); };
+  jobpool::detail::Engine& engine = jobpool::detail::PoolAccess::EngineOf(*pool_);
+  engine.mutex().before_unlock = [this, &engine] { CheckEngine(engine); };
   Settle();
   CurrentRules().searching = true;
 }
@@ -72,19 +73,19 @@ Rig::~Rig() {
   current_rig = nullptr;
 }
 
-void Rig::CheckCore(jobpool::detail::Core& core) {
-  core.mutex.AssertHeld();
+void Rig::CheckEngine(const jobpool::detail::Engine& engine) {
+  engine.mutex().AssertHeld();
+  engine.CheckInvariants();
   const std::size_t ran_before = stats_.running;
-  stats_ = core.Snapshot();
-  awake_ = core.crew.busy() + core.crew.searching();
-  highest_limit_ = std::max(highest_limit_, core.crew.limit());
-  EXPECT(core.crew.busy() <= std::max<std::size_t>(core.crew.limit(), ran_before));
-  EXPECT(core.crew.busy() + core.crew.searching() + core.crew.starting() <= core.crew.threads());
-  EXPECT(core.crew.threads() <= highest_limit_);
-  EXPECT(stats_.queued + core.reserved + core.crew.busy() <=
-         core.config.queue_capacity + highest_limit_ + stats_.overflowed);
-  const std::uint64_t seen = stats_.succeeded + stats_.failed + stats_.dropped + stats_.queued;
-  EXPECT(seen <= stats_.accepted && stats_.accepted <= seen + core.crew.busy() + core.ending);
+  stats_ = engine.Stats();
+  awake_ = stats_.running + engine.workers().searching;
+  highest_limit_ = std::max(highest_limit_, stats_.limit);
+  EXPECT(stats_.running <= std::max(stats_.limit, ran_before));
+  EXPECT(stats_.threads <= highest_limit_);
+  // A place that is reserved past the bound is counted as overflow only once it is used.
+  const std::size_t reserved = stats_.overflowed == 0 ? engine.reserved() : 0;
+  EXPECT(stats_.queued + reserved + stats_.running <=
+         engine.config().queue_capacity + highest_limit_ + stats_.overflowed);
 }
 
 void Rig::Occupy(int count, const Latch& gate) {

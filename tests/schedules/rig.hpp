@@ -18,7 +18,7 @@ namespace schedules {
 
 using jobpool::Status;
 
-// P9.
+// Fails if the calling thread holds the pool's lock, under which no user code may run (P9).
 void ExpectNoLock();
 
 // What became of one job.
@@ -135,7 +135,7 @@ class Rig {
   bool has_other_jobs = false;
 
  private:
-  void CheckCore(jobpool::detail::Core& core);
+  void CheckEngine(const jobpool::detail::Engine& engine);
 
   std::list<Record> records_;
   jobpool::Pool* pool_ = nullptr;

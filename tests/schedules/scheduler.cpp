@@ -195,6 +195,8 @@ bool AnyTimerSet() { return NextTimer() != nullptr; }
 
 Time VirtualNow() { return run.now; }
 
+void PassTime(jobpool::os::Duration length) { run.now += length; }
+
 ThreadId StartThread(std::string name, bool of_pool, std::function<void()> main) {
   if (run.thread_count == kMostThreads) Fail("too many threads");
   const ThreadId id = run.thread_count++;

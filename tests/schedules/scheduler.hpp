@@ -4,6 +4,7 @@
 
 #include <os/clock.hpp>
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <functional>
@@ -63,6 +64,8 @@ bool Mishap();
 void Settle();
 bool AnyTimerSet();
 jobpool::os::Time VirtualNow();
+// For a thread that spins: time passes while it runs.
+void PassTime(jobpool::os::Duration length);
 
 ThreadId StartThread(std::string name, bool of_pool, std::function<void()> main);
 void JoinThread(ThreadId thread);
@@ -71,7 +74,9 @@ std::size_t LivePoolThreads();
 
 // What the real system keeps for each thread.
 struct ThreadState {
-  void* slot = nullptr;
+  // Holds the one object of os::PerThread, once that has been asked for.
+  alignas(std::max_align_t) std::array<std::byte, 128> local{};
+  bool has_local = false;
   int locks_held = 0;
   int job_depth = 0;
 };

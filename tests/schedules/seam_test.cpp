@@ -1,4 +1,4 @@
-// The real lock's wake-ups, on real threads. The scheduler replaces them, and so cannot check them.
+// The real lock's wake-ups, on real threads and the real futex, which the scheduler replaces.
 #include <doctest/doctest.h>
 #include <pthread.h>
 #include <os/lock.hpp>
@@ -30,7 +30,7 @@ bool AreAsleep(std::size_t count) {
 }
 
 TEST_CASE("Unlock wakes, in turn, every thread that fell asleep on the lock") {
-  os::Mutex mutex(std::chrono::hours(1));  // So that no sleeper wakes itself.
+  os::Mutex mutex;
   int got_it = 0;
   std::vector<std::jthread> threads;
   {

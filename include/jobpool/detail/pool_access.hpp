@@ -17,7 +17,7 @@ class PoolHandle {
   explicit PoolHandle(Pool& pool);
   PoolHandle(const PoolHandle& other) noexcept;
   PoolHandle& operator=(PoolHandle other) noexcept {
-    std::swap(core_, other.core_);
+    std::swap(engine_, other.engine_);
     return *this;
   }
   ~PoolHandle();
@@ -29,15 +29,15 @@ class PoolHandle {
   // Never blocks and ignores the bound. A draining pool accepts it only from inside.
   template <Job F>
   Status PushPastBound(F&& job) const {
-    return Send(*core_, std::forward<F>(job), {}, WhenFull::kOverflow);
+    return Send(*engine_, std::forward<F>(job), {}, WhenFull::kOverflow);
   }
 
  private:
-  Core* core_;
+  Engine* engine_;
 };
 
 struct PoolAccess {
-  static Core& CoreOf(Pool& pool) { return *pool.queue_.core_; }
+  static Engine& EngineOf(Pool& pool) { return *pool.queue_.engine_; }
 
   // Only once, before the first push.
   static void Attach(Pool& pool, std::unique_ptr<Attachment> attachment);

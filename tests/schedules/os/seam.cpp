@@ -1,8 +1,8 @@
 // The compiled part of src/os/ under the scheduler.
 #include <os/clock.hpp>
 #include <os/cpus.hpp>
-#include <os/mutex.hpp>
 #include <os/process.hpp>
+#include <os/stack.hpp>
 #include <os/stop.hpp>
 #include <os/thread.hpp>
 
@@ -20,56 +20,9 @@ using schedules::Step;
 
 Time Now() { return schedules::VirtualNow(); }
 
+std::chrono::system_clock::time_point WallClockNow() { return {}; }
+
 std::size_t CpuCount() { return schedules::CurrentRules().cpus; }
-
-void Mutex::Lock() NO_THREAD_SAFETY_ANALYSIS {
-  canary_.Step("the lock", Condition([this] { return !held_; }));
-  Take();
-}
-
-void Mutex::Take() {
-  held_ = true;
-  holder_ = schedules::ThisThread();
-  ++schedules::ThisThreadState().locks_held;
-}
-
-void Mutex::Unlock() NO_THREAD_SAFETY_ANALYSIS {
-  AssertHeld();
-  if (before_unlock) before_unlock();
-  held_ = false;
-  --schedules::ThisThreadState().locks_held;
-}
-
-void Mutex::AssertHeld() const {
-  canary_.Check();
-  if (!held_ || holder_ != schedules::ThisThread()) schedules::Fail("the lock is not held");
-}
-
-bool Mutex::Wait(Parker& parker, Time deadline, Spin /*spin*/) NO_THREAD_SAFETY_ANALYSIS {
-  parker.woken_ = schedules::Mishap();
-  Unlock();
-  canary_.Step("a wake-up", Condition([&] { return parker.woken_ && !held_; }), deadline);
-  if (held_) {
-    Lock();
-  } else {
-    Take();
-  }
-  return parker.woken_;
-}
-
-// A spin of any length sees the value at its end.
-bool Mutex::SpinForFlag(const Flag& flag, Spin /*spin*/) NO_THREAD_SAFETY_ANALYSIS {
-  Unlock();
-  const bool rose = flag.Peek();
-  Lock();
-  return rose;
-}
-
-void Mutex::Wake(Parker& parker) {
-  AssertHeld();
-  parker.canary_.Step();
-  parker.woken_ = true;
-}
 
 ThreadOptions ThreadOptions::Capture(std::size_t stack_size, bool /*block_signals*/) {
   return {.stack_size = stack_size};
@@ -89,11 +42,18 @@ void Thread::Join() { schedules::JoinThread(handle_); }
 
 void Thread::Detach() {}
 
-void*& ThreadSlot() { return schedules::ThisThreadState().slot; }
+// A fiber's stack is not the thread's, so it is never found to be low.
+void Stack::Measure() { low_ = high_ = 1; }
 
-std::atomic<unsigned> ForkDetector::forks{0};
+bool Stack::CallOnExtension(void (* /*function*/)(void*), void* /*context*/) { return false; }
 
-ForkDetector::ForkDetector() : forks_at_birth_(0) {}
+constinit const std::atomic<unsigned> kNoForks{0};
+
+ForkDetector::ForkDetector() : forks_(&kNoForks), forks_at_birth_(0) {}
+
+void FailCheck(std::string_view file, std::string_view condition) {
+  schedules::Fail(std::string(file).append(": expected ").append(condition));
+}
 
 void EndForkedChild(bool /*success*/) { schedules::Fail("nothing forks here"); }
 

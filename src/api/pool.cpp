@@ -1,0 +1,182 @@
+// What Pool's methods do. One that may let go of the lock first takes a reference to the engine,
+// because the Pool may be destroyed by what the call waits for.
+#include <jobpool/detail/pool_access.hpp>
+#include <jobpool/pool.hpp>
+#include <os/clock.hpp>
+
+#include "engine/door.hpp"
+#include "engine/engine.hpp"
+#include "job/inside.hpp"
+#include "threads/dispatcher.hpp"
+
+#include <stdexcept>
+#include <utility>
+
+namespace jobpool {
+
+using detail::Door;
+using detail::Engine;
+using detail::Inside;
+using detail::Ref;
+
+namespace {
+
+// See WaitGroup::AddOwner.
+void DisownEngine(Engine& engine) {
+  if (engine.wait_group().DropOwner()) engine.DropRef();
+}
+
+}  // namespace
+
+std::optional<std::size_t> WorkerIndex() { return detail::ThisThread().worker_index; }
+
+Pool::Pool() : Pool(Options{}) {}
+
+Pool::Pool(std::size_t workers, std::size_t queue_capacity)
+    : Pool(Options{.workers = workers, .queue_capacity = queue_capacity}) {}
+
+Pool::Pool(Options options) {
+  auto owner = Ref<Engine>::Adopt(new Engine(options, &detail::Dispatcher::Main));
+  Engine& engine = *owner;
+  queue_.engine_ = &engine;  // A hook may call this object before Open returns.
+  const Door door(engine);
+  engine.Open();
+  owner.Leak();
+}
+
+Pool::~Pool() {
+  Engine& engine = this->engine();
+  bool released = false;
+  {
+    const Door door(engine);
+    if (door.Shut()) return;  // The engine is left as it is, because it may be in any state.
+    released = engine.Release(os::kNever) == Status::kOk;
+    if (!released) engine.Abandon();
+  }
+  if (released) engine.hooks().Clear();
+  DisownEngine(engine);
+}
+
+// The wait count is changed without the lock, and so not through a Door.
+void Pool::WaitCount(std::ptrdiff_t n) {
+  if (!engine().Inherited()) engine().wait_group().Add(engine().mutex(), n);
+}
+
+void Pool::JobDone() {
+  if (!engine().Inherited()) engine().wait_group().Done(engine().mutex());
+}
+
+JobDoneGuard Pool::DeferJobDone() {
+  engine().wait_group().AddOwner();
+  return {&engine(), engine().wait_group().Round()};
+}
+
+void JobDoneGuard::Count() noexcept {
+  if (engine_->Inherited()) return;
+  try {
+    engine_->wait_group().Done(engine_->mutex(), round_);
+  } catch (...) {
+    engine_->Report(std::current_exception());
+  }
+  DisownEngine(*engine_);
+}
+
+Status Pool::WaitAll(Deadline deadline) {
+  const os::Time until = os::Resolve(deadline);
+  Engine& engine = this->engine();
+  const Ref<Engine> keep(engine);
+  const Door door(engine);
+  return door.Shut() ? Status::kClosed : engine.WaitAll(until);
+}
+
+Status Pool::WaitIdle(Deadline deadline) {
+  const os::Time until = os::Resolve(deadline);
+  Engine& engine = this->engine();
+  const Ref<Engine> keep(engine);
+  const Door door(engine);
+  if (door.Shut()) return Status::kClosed;
+  if (Inside::Of(engine.identity())) {
+    throw std::logic_error("jobpool: WaitIdle from inside would never end");
+  }
+  return engine.WaitIdle(until);
+}
+
+void Pool::Close() {
+  Engine& engine = this->engine();
+  const Door door(engine);
+  if (!door.Shut()) engine.Close();
+}
+
+void Pool::Cancel() {
+  Engine& engine = this->engine();
+  const Ref<Engine> keep(engine);
+  const Door door(engine);
+  if (!door.Shut()) engine.Cancel();
+}
+
+Status Pool::Release(Deadline deadline) {
+  const os::Time until = os::Resolve(deadline);
+  Engine& engine = this->engine();
+  const Ref<Engine> keep(engine);
+  const Door door(engine);
+  return door.Shut() ? Status::kClosed : engine.Release(until);
+}
+
+bool Pool::IsClosed() const {
+  const Engine& engine = this->engine();
+  const Door door(engine);
+  return door.Shut() || engine.phase() != detail::Phase::kOpen;
+}
+
+void Pool::Reboot() {
+  Engine& engine = this->engine();
+  const Ref<Engine> keep(engine);
+  const Door door(engine);
+  if (door.Shut()) throw std::logic_error("jobpool: Reboot of a pool inherited by fork");
+  if (Inside::Of(engine.identity())) {
+    throw std::logic_error("jobpool: Reboot from inside would never end");
+  }
+  engine.Open();
+}
+
+void Pool::Tune(std::size_t workers) {
+  Engine& engine = this->engine();
+  engine.config().CheckWorkers(workers);
+  const Door door(engine);
+  if (!door.Shut()) engine.Tune(workers);
+}
+
+std::size_t Pool::Cap() const { return Stats().limit; }
+std::size_t Pool::Running() const { return Stats().running; }
+std::size_t Pool::Waiting() const { return Stats().waiting; }
+
+std::size_t Pool::Free() const {
+  const PoolStats stats = Stats();
+  if (stats.limit == kUnlimited) return kUnlimited;
+  return stats.limit > stats.running ? stats.limit - stats.running : 0;
+}
+
+std::size_t Pool::IndexBound() const {
+  const Engine& engine = this->engine();
+  const Door door(engine);
+  return door.Shut() ? 0 : engine.index_bound();
+}
+
+PoolStats Pool::Stats() const { return StatsOf(engine()); }
+const std::string& Pool::Name() const { return engine().config().name; }
+
+namespace detail {
+
+void PoolAccess::Attach(Pool& pool, std::unique_ptr<Attachment> attachment) {
+  EngineOf(pool).hooks().Attach(std::move(attachment));
+}
+
+PoolHandle::PoolHandle(Pool& pool) : engine_(&PoolAccess::EngineOf(pool)) { engine_->AddRef(); }
+PoolHandle::PoolHandle(const PoolHandle& other) noexcept : engine_(other.engine_) {
+  engine_->AddRef();
+}
+PoolHandle::~PoolHandle() { engine_->DropRef(); }
+PoolStats PoolHandle::Stats() const { return StatsOf(*engine_); }
+
+}  // namespace detail
+}  // namespace jobpool

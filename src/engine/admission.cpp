@@ -1,0 +1,177 @@
+// How a job gets into the queue, waits for room, or is refused.
+#include <os/lock.hpp>
+
+#include "base/check.hpp"
+#include "engine/engine.hpp"
+#include "engine/pending_push.hpp"
+#include "engine/waking.hpp"
+#include "job/inside.hpp"
+#include "policy/room_rule.hpp"
+#include "policy/tuning.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace jobpool::detail {
+
+[[gnu::flatten]] bool Engine::TryAccept(const Offer& offer) {
+  if (phase_ != Phase::kOpen || Room() == 0) return false;
+  queue_.Push(offer, AcceptedAt());
+  ++counters_.accepted;
+  WakeForWork();
+  return true;
+}
+
+// The job before these has sent for a worker, and each worker that takes one sends for more.
+std::size_t Engine::TryAcceptEach(const Offer& offer, std::span<void* const> sources) {
+  if (phase_ != Phase::kOpen) return 0;
+  const std::size_t accepted =
+      queue_.PushEach(offer, sources.first(std::min(Room(), sources.size())), AcceptedAt());
+  counters_.accepted += accepted;
+  CheckInvariants();
+  return accepted;
+}
+
+Status Engine::Admit(PendingPush& push, const Offer& offer) {
+  if (const Status status = FindRoom(push); status != Status::kOk) return Refuse(push, status);
+  Accept(push, offer);
+  return Status::kOk;
+}
+
+Status Engine::Refuse(PendingPush& push, Status reason) {
+  if (push.ticket_.get() != nullptr) push.ticket_->SetPusher(nullptr);
+  ++counters_.refused;
+  return reason;
+}
+
+Status Engine::Refusal(const PendingPush& push) const {
+  if (phase_ != Phase::kOpen && !(phase_ == Phase::kDraining && push.Unbounded())) {
+    return Status::kClosed;
+  }
+  return push.ticket_.get() != nullptr ? push.ticket_->Refusal() : Status::kOk;
+}
+
+bool Engine::MustWaitForRoom(const PendingPush& push) const {
+  return Room() == 0 && push.when_full_ != WhenFull::kOverflow && !push.Unbounded();
+}
+
+Status Engine::FindRoom(PendingPush& push) {
+  if (const Status refusal = Refusal(push); refusal != Status::kOk) return refusal;
+  push.overflows_ = Room() == 0;
+  if (!MustWaitForRoom(push)) return Status::kOk;
+  if (push.when_full_ == WhenFull::kRefuse || pushers_.Size() >= config_.max_waiting) {
+    return Status::kFull;
+  }
+  return AwaitRoom(push);
+}
+
+Status Engine::AwaitRoom(PendingPush& push) {
+  using State = Pusher::State;
+  Pusher& pusher = push.pusher_;
+  os::Parker& parker = push.BeginWaiting();
+  const os::Time deadline = push.WaitUntil();
+  const os::Duration patience = PusherPatience(config_.queue_capacity);
+  pusher.overdue = patience == os::Duration::zero();
+  const os::Time overdue_at = pusher.overdue ? os::kNever : os::Now() + patience;
+
+  if (pushers_.Empty()) turnover_.Begin(flood_.taken(), queue_.Size());
+  pushers_.Add(pusher);
+  for (SpinBudget* budget = &pusher_spin_; pusher.state == State::kBlocked && Room() == 0 &&
+                                           Refusal(push) == Status::kOk && !os::HasPassed(deadline);
+       budget = nullptr) {
+    pusher.overdue = pusher.overdue || os::HasPassed(overdue_at);
+    const os::Time until = pusher.overdue ? deadline : std::min(deadline, overdue_at);
+    SpinThenPark(parker, until, budget, flood_.Flooded());
+  }
+
+  Status status = Refusal(push);
+  push.overflows_ = pusher.state == State::kGrantedPastBound;
+  if (pusher.state == State::kBlocked) {
+    pushers_.Remove(pusher);
+    if (status == Status::kOk && Room() == 0) status = push.TimedOut();
+  } else if (pusher.state == State::kDismissed) {
+    status = Status::kClosed;  // Even if the pool has been rebooted since.
+  } else {
+    --reserved_;
+  }
+  // Any room that this push does not take may be due to the pushers behind it.
+  const std::size_t taken = status == Status::kOk ? 1 : 0;
+  reserved_ += taken;
+  AnnounceProgress();
+  reserved_ -= taken;
+  return status;
+}
+
+void Engine::OfferRoom() {
+  const std::size_t room = Room();
+  const Grant whom =
+      WhoGetsRoom(room, config_.queue_capacity, flood_.Flooded(), pushers_.OldestIsOverdue());
+  // Each pusher that is woken offers what is left to the next.
+  reserved_ += pushers_.GrantRoom(mutex_, whom, std::min(room, tuning::kWakesPerHold));
+}
+
+// For when no more room is on its way, so that waiting for plenty would be in vain.
+void Engine::GrantAllRoom() { reserved_ += pushers_.GrantRoom(mutex_, Grant::kEveryone, Room()); }
+
+void Engine::PassUpRoom() { AnnounceProgress(); }
+
+void Engine::Accept(PendingPush& push, const Offer& offer) {
+  Ticket* const ticket = push.ticket_.get();
+  if (ticket != nullptr) ticket->SetPusher(nullptr);
+  try {
+    Enqueue(push, offer);
+  } catch (...) {
+    PassUpRoom();
+    throw;
+  }
+  ++counters_.accepted;
+  if (push.overflows_) CountOverflow();
+  WakeForWork();
+  CheckInvariants();
+  if (offer.constructs_under_lock) return;
+  // A cancellation that came while the job was being made, without the lock, has missed it.
+  if (ticket != nullptr && ticket->Cancelled()) Cancel(*ticket);
+  DropQueueIfCancelling();
+}
+
+// Copying a job, or a move that can throw, is user code and must run without the lock. Its place is
+// reserved meanwhile, so a job is taken from its caller only once it cannot be refused.
+template <std::invocable UserCode>
+void Engine::WithPlaceReserved(UserCode user_code) {
+  ++reserved_;
+  try {
+    const os::Unlocked unlocked(mutex_);
+    const Inside inside(identity_);
+    user_code();
+  } catch (...) {
+    --reserved_;
+    throw;
+  }
+  --reserved_;
+}
+
+void Engine::Enqueue(PendingPush& push, const Offer& offer) {
+  if (Ticket* ticket = push.ticket_.get()) {
+    const auto construct = [&] { offer.construct(ticket->job(), offer.source); };
+    offer.constructs_under_lock ? construct() : WithPlaceReserved(construct);
+    return queue_.Push(std::move(push.ticket_), AcceptedAt());
+  }
+  if (offer.constructs_under_lock) return queue_.Push(offer, AcceptedAt());
+  JobBox copy;
+  WithPlaceReserved([&] { copy = JobBox(offer, {}); });
+  try {
+    queue_.Push(copy.Reoffer(), AcceptedAt());
+  } catch (...) {
+    WithPlaceReserved([&] { copy.DestroyJob(); });
+    throw;
+  }
+}
+
+void Engine::CountOverflow() {
+  ++counters_.overflowed;
+  if (pushers_.Empty() || !turnover_.IsOver(flood_.taken())) return;
+  turnover_.Begin(flood_.taken(), queue_.Size());
+  reserved_ += pushers_.GrantPastBound(mutex_);
+}
+
+}  // namespace jobpool::detail

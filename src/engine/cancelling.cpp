@@ -1,0 +1,79 @@
+// Cancelling a pool, a group of jobs, or one job.
+//
+// Tokens fire before any job is dropped, because a dropped job's destructor may wait for a running
+// job to stop. The lock is let go after each job, however many there are.
+#include <os/lock.hpp>
+
+#include "base/list.hpp"
+#include "engine/engine.hpp"
+#include "engine/waking.hpp"
+#include "job/inside.hpp"
+
+namespace jobpool::detail {
+
+void Engine::Cancel() {
+  if (phase_ == Phase::kOpening) return;
+  Close();
+  if (phase_ == Phase::kDraining) phase_ = Phase::kCancelling;
+  close_waiters_.WakeAll(mutex_);
+  FireTokens(stop_);
+  DropQueueIfCancelling();
+}
+
+// The queued jobs are collected first, so that a worker whose job has been told to stop does not
+// drop one. They have all been dropped, on this thread, when the call returns.
+void Engine::Cancel(TicketGroup& group) {
+  group.cancelled = true;
+  List<Ticket> collected;
+  if (group.collected == nullptr) group.collected = &collected;
+  while (Ticket* ticket = group.FirstQueued()) {
+    collected.PushBack(*queue_.Withdraw(*ticket).Leak());
+    BeginInPlace();
+    const os::Unlocked let_others_in(mutex_);
+  }
+  if (group.collected == &collected) group.collected = nullptr;
+  FireTokens(group.stop);
+  while (Ticket* ticket = collected.PopFront()) {
+    TakenJob job;
+    job.ticket = Ref<Ticket>::Adopt(ticket);
+    EndInPlace(job, Status::kCancelled);
+  }
+}
+
+bool Engine::Cancel(Ticket& ticket) {
+  ticket.MarkCancelled(mutex_);
+  if (ticket.stage() == Ticket::Stage::kQueued) {
+    TakenJob job;
+    job.ticket = queue_.Withdraw(ticket);
+    BeginInPlace();
+    EndInPlace(job, Status::kCancelled);
+    return true;
+  }
+  if (!ticket.runs()) return true;
+  if (ticket.stop() != nullptr) FireTokens(*ticket.stop());
+  return false;
+}
+
+void Engine::DropOldest(Status reason) {
+  TakenJob job;
+  queue_.Pop(job);
+  BeginInPlace();
+  EndInPlace(job, reason);
+}
+
+void Engine::DropQueueIfCancelling() {
+  // Each dropped job, or its hook, may cancel again. That must not recurse as deep as the queue.
+  if (phase_ != Phase::kCancelling || (dropping_threads_ != 0 && Inside::Of(identity_))) return;
+  ++dropping_threads_;
+  while (phase_ == Phase::kCancelling && !queue_.Empty()) DropOldest(Status::kCancelled);
+  --dropping_threads_;
+}
+
+void Engine::FireTokens(const os::StopSource& source) {
+  const os::StopSource copy = source;  // Without the lock, the original may be replaced.
+  const os::Unlocked unlocked(mutex_);
+  const Inside inside(identity_);
+  copy.Request();
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,62 @@
+#include "engine/config.hpp"
+
+#include <os/cpus.hpp>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace jobpool {
+
+std::size_t AvailableCpus() { return os::CpuCount(); }
+
+namespace detail {
+namespace {
+
+// Linux has no more thread ids than this, so a larger count is a mistake: often a negative int.
+constexpr std::size_t kMostWorkers = std::size_t{1} << 22;
+// Throwing an exception and printing it takes about half of this.
+constexpr std::size_t kLeastStack = std::size_t{32} * 1024;
+constexpr std::size_t kMostStack = SIZE_MAX / 2;
+
+[[noreturn]] void Reject(const char* field, const std::string& value, const std::string& rule) {
+  throw std::invalid_argument("jobpool: " + (field + (" is " + value)) + ", but " + rule);
+}
+
+}  // namespace
+
+Config::Config(const Options& options)
+    : queue_capacity(options.queue_capacity),
+      cpus(os::CpuCount()),
+      times_jobs(options.on_job_end != nullptr),
+      max_waiting(options.max_waiting),
+      min_workers(options.min_workers),
+      idle_timeout(options.idle_timeout),
+      name(options.name),
+      threads(os::ThreadOptions::Capture(options.stack_size, options.block_signals)) {
+  CheckWorkers(options.workers);
+  if (const std::size_t most = std::min(options.workers, kMostWorkers); min_workers > most) {
+    Reject("min_workers", std::to_string(*min_workers),
+           "must be at most " + std::to_string(most) + ", the most workers");
+  }
+  if (idle_timeout < os::Duration::zero()) {
+    Reject("idle_timeout", std::to_string(idle_timeout.count()) + " ns",
+           "must not be negative (never is std::chrono::nanoseconds::max())");
+  }
+  if (const std::size_t size = options.stack_size;
+      size != 0 && (size < kLeastStack || size > kMostStack)) {
+    Reject("stack_size", std::to_string(size),
+           "must be 0, or a size in bytes from " + std::to_string(kLeastStack));
+  }
+  if (name.find('\0') != std::string::npos) Reject("name", "given", "must not contain a NUL");
+}
+
+void Config::CheckWorkers(std::size_t count) const {
+  if (count == kUnlimited) {
+    if (!min_workers) Reject("workers", "kUnlimited (or -1)", "that needs min_workers");
+  } else if (count == 0 || count > kMostWorkers) {
+    Reject("workers", std::to_string(count), "must be from 1 to " + std::to_string(kMostWorkers));
+  }
+}
+
+}  // namespace detail
+}  // namespace jobpool

@@ -1,0 +1,33 @@
+// A pool's options, checked.
+#pragma once
+
+#include <jobpool/options.hpp>
+#include <os/clock.hpp>
+#include <os/thread.hpp>
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+namespace jobpool::detail {
+
+struct Config {
+  // Throws std::invalid_argument, naming the field.
+  explicit Config(const Options& options);
+
+  // Throws in the same way for a worker limit, from the constructor or from Tune.
+  void CheckWorkers(std::size_t count) const;
+
+  bool IdleWorkersRetire() const { return min_workers && idle_timeout != os::Duration::max(); }
+
+  std::size_t queue_capacity;
+  std::size_t cpus;
+  bool times_jobs;
+  std::size_t max_waiting;
+  std::optional<std::size_t> min_workers;
+  os::Duration idle_timeout;
+  std::string name;
+  os::ThreadOptions threads;
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,48 @@
+// The way into the engine for every call that a user makes.
+#pragma once
+
+#include <os/annotations.hpp>
+#include <os/mutex.hpp>
+
+#include "engine/engine.hpp"
+
+namespace jobpool::detail {
+
+// Holds the engine's lock for a scope. In a forked child the door is shut: it takes no lock, and
+// the caller must answer as for a closed, empty pool, without touching the engine.
+//
+//   const Door door(engine);
+//   return door.Shut() ? Status::kClosed : engine.Release(deadline);
+class SCOPED_CAPABILITY Door {
+ public:
+  explicit Door(const Engine& engine) ACQUIRE(engine.mutex()) NO_THREAD_SAFETY_ANALYSIS
+      : mutex_(engine.Inherited() ? nullptr : &engine.mutex()) {
+    if (mutex_ != nullptr) mutex_->Lock();
+  }
+  ~Door() RELEASE() NO_THREAD_SAFETY_ANALYSIS {
+    if (mutex_ != nullptr) mutex_->Unlock();
+  }
+  Door(const Door&) = delete;
+  Door& operator=(const Door&) = delete;
+
+  bool Shut() const { return mutex_ == nullptr; }
+
+ private:
+  os::Mutex* const mutex_;
+};
+
+// These two have several callers each.
+
+inline PoolStats StatsOf(const Engine& engine) {
+  const Door door(engine);
+  return door.Shut() ? PoolStats() : engine.Stats();
+}
+
+inline bool CancelTicket(Ticket& ticket) {
+  Engine& engine = ticket.engine();
+  const Ref<Engine> keep(engine);  // The job that is dropped may own the Pool.
+  const Door door(engine);
+  return door.Shut() ? !ticket.runs() : engine.Cancel(ticket);
+}
+
+}  // namespace jobpool::detail

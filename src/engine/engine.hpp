@@ -1,0 +1,311 @@
+// The engine: the state that a pool's pushers, workers and dispatcher share, and every way in which
+// it may change. src/README.md follows a job through it.
+#pragma once
+
+#include <jobpool/detail/offer.hpp>
+#include <jobpool/options.hpp>
+#include <jobpool/status.hpp>
+#include <os/annotations.hpp>
+#include <os/clock.hpp>
+#include <os/mutex.hpp>
+#include <os/process.hpp>
+#include <os/stop.hpp>
+#include <os/thread.hpp>
+
+#include "base/ref.hpp"
+#include "base/wait_list.hpp"
+#include "engine/config.hpp"
+#include "engine/hooks.hpp"
+#include "engine/wait_group.hpp"
+#include "job/taken_job.hpp"
+#include "job/thread_state.hpp"
+#include "job/ticket.hpp"
+#include "policy/flood_meter.hpp"
+#include "policy/room_rule.hpp"
+#include "policy/spin_budget.hpp"
+#include "policy/wake_rule.hpp"
+#include "policy/worker_counts.hpp"
+#include "queue/blocked_pushers.hpp"
+#include "queue/job_queue.hpp"
+#include "queue/worker_channel.hpp"
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <span>
+
+namespace jobpool::detail {
+
+class PendingPush;
+
+// A pool's life, in order. Reboot goes from the last to the first.
+enum class Phase : std::uint8_t {
+  kOpening,     // The dispatcher thread is being started.
+  kOpen,        // Jobs are accepted.
+  kDraining,    // It is closed, and accepts only pushes from inside.
+  kCancelling,  // Nothing is accepted, and workers take no more jobs.
+  kStopping,    // It has drained, and the stop handshake is under way.
+  kStopped,     // Every worker is joined, and the dispatcher has acknowledged.
+  kJoining,     // A Release is joining the dispatcher. No hook runs from here on.
+  kReleased,    // No thread exists.
+};
+
+// One lock guards the whole engine, and its tickets and batches too. Callers take it through a Door
+// (door.hpp), and then call transitions. A transition leaves the invariants true and wakes whoever
+// its change concerns, so its caller has nothing to announce.
+//
+// No user code runs under the lock (P9). A transition that runs any, or that waits, lets go of the
+// lock meanwhile. The Pool may be destroyed then, so the caller must hold a reference.
+class Engine final : public RefCounted {
+ public:
+  using DispatcherMain = void (*)(Engine&);
+
+  // The dispatcher thread will run `dispatcher_main`, once for each time that the pool is opened.
+  Engine(Options& options, DispatcherMain dispatcher_main);
+
+  // --- What may be used without the lock (engine.cpp) ---
+
+  os::Mutex& mutex() const RETURN_CAPABILITY(mutex_) { return mutex_; }
+  const Config& config() const { return config_; }
+  const PoolIdentity& identity() const { return identity_; }
+  WaitGroup& wait_group() { return wait_group_; }
+  // They may be changed only while no thread can call one.
+  Hooks& hooks() { return hooks_; }
+  // Whether this process is a child of the one that made the pool. The lock may be held for ever
+  // there, and the rest of the state may be half changed.
+  bool Inherited() const { return origin_.Forked(); }
+  // Gives an exception to on_error, or to standard error once the pool is released.
+  void Report(std::exception_ptr error) EXCLUDES(mutex_);
+
+  // --- Looking at the state (engine.cpp) ---
+
+  PoolStats Stats() const REQUIRES(mutex_);
+  Phase phase() const REQUIRES(mutex_) { return phase_; }
+  const WorkerCounts& workers() const REQUIRES(mutex_) { return workers_; }
+  std::size_t reserved() const REQUIRES(mutex_) { return reserved_; }
+  std::size_t index_bound() const REQUIRES(mutex_) { return index_bound_; }
+  Demand demand() const REQUIRES(mutex_) {
+    return {.waiting = phase_ == Phase::kCancelling ? 0 : queue_.Size(),
+            .cpus = flood_.UsefulWorkers(config_.cpus),
+            .watched = backlog_watched_,
+            .start_failed = start_failed_};
+  }
+  // The workers that start without being needed, and never retire for idleness.
+  std::size_t Floor() const REQUIRES(mutex_);
+  // Aborts unless the counts add up. It is in invariants.hpp, and acts only in test builds.
+  inline void CheckInvariants() const REQUIRES(mutex_);
+
+  // --- The pool's life (life_cycle.cpp). These do what Pool's methods say. ---
+
+  void Open() REQUIRES(mutex_);
+  void Tune(std::size_t workers) REQUIRES(mutex_);
+  void Close() REQUIRES(mutex_);
+  Status Release(os::Time deadline) REQUIRES(mutex_);
+  // For a Pool that is destroyed from inside, and is closed: its threads will end by themselves.
+  void Abandon() REQUIRES(mutex_);
+
+  // --- Getting a job in (admission.cpp) ---
+
+  // Accepts a plain job if the pool is open and has room. This is all that most pushes do.
+  bool TryAccept(const Offer& offer) REQUIRES(mutex_);
+  // The same for `offer` with each of `sources`, just after a job was accepted. Returns how many.
+  std::size_t TryAcceptEach(const Offer& offer, std::span<void* const> sources) REQUIRES(mutex_);
+  // Waits for room as `push` allows, and then accepts the job or counts the refusal.
+  Status Admit(PendingPush& push, const Offer& offer) REQUIRES(mutex_);
+
+  // The steps of Admit, for a feature with a condition of its own. If FindRoom says kOk, the place
+  // is the caller's while it keeps the lock, and it must call Accept or PassUpRoom.
+  Status FindRoom(PendingPush& push) REQUIRES(mutex_);
+  bool MustWaitForRoom(const PendingPush& push) const REQUIRES(mutex_);
+  // Takes the job from its caller, or throws with nothing accepted.
+  void Accept(PendingPush& push, const Offer& offer) REQUIRES(mutex_);
+  void PassUpRoom() REQUIRES(mutex_);
+  Status Refuse(PendingPush& push, Status reason) REQUIRES(mutex_);
+  // Why the push must be refused however long it waits, or kOk.
+  Status Refusal(const PendingPush& push) const REQUIRES(mutex_);
+  // Has a thread that a feature is holding back woken when the pool closes or is cancelled.
+  void WakeOnClose(WaitList::Entry& entry) REQUIRES(mutex_) { entry.Join(close_waiters_); }
+
+  // --- Waiting (waiting.cpp) ---
+
+  // Sleeps until `parker` is woken, or `deadline`, or for no reason. A wait's `first` may spin.
+  void Park(os::Parker& parker, os::Time deadline, bool first) REQUIRES(mutex_);
+  // Sleeps until WakeAll is called on `list`, and returns its outcome, or kTimeout.
+  Status Await(WaitList& list, os::Time deadline) REQUIRES(mutex_);
+  Status WaitIdle(os::Time deadline) REQUIRES(mutex_);
+  Status WaitAll(os::Time deadline) REQUIRES(mutex_);
+  // Whether the calling thread, about to wait with no deadline for queued tickets, must end them
+  // itself, because nobody else may be left to (P7). It does that with RunForWaiter.
+  bool WaiterRunsJobs() const REQUIRES(mutex_);
+  void RunForWaiter(Ticket& ticket) REQUIRES(mutex_);
+
+  // --- Cancelling (cancelling.cpp). Each drops queued jobs on the calling thread. ---
+
+  void Cancel() REQUIRES(mutex_);
+  void Cancel(TicketGroup& group) REQUIRES(mutex_);
+  // Returns whether the job will never start.
+  bool Cancel(Ticket& ticket) REQUIRES(mutex_);
+
+  // --- For a worker (worker_steps.cpp, and running.cpp for the two that run a job) ---
+
+  void WorkerArrived() REQUIRES(mutex_);
+  void WorkerStarted() REQUIRES(mutex_);
+  // Takes the oldest job and runs it. Returns false if there is none that it may take.
+  bool RunNextJob() REQUIRES(mutex_);
+  // Runs the job that the dispatcher sent with Mailbox::Message::kRun.
+  void RunPairedJob(Mailbox& mailbox) REQUIRES(mutex_);
+  // Spins briefly, and returns whether a job has come.
+  bool Search() REQUIRES(mutex_);
+  // Frees what a large burst left in the empty queue. Returns false if there was nothing.
+  bool FreeSpareMemory() REQUIRES(mutex_);
+  // Registers in the worker channel, and sleeps until it is sent a message.
+  Mailbox::Message Register(Mailbox& mailbox) REQUIRES(mutex_);
+  // The worker will take no more jobs, though it was not sent stop: a job is ending its thread.
+  void WorkerLost() REQUIRES(mutex_);
+  void AcknowledgeStop(Mailbox& mailbox) REQUIRES(mutex_);
+
+  // --- For the dispatcher (dispatcher_steps.cpp) ---
+
+  // Ends the opening once the eager workers are up, and begins to stop once the pool has drained.
+  void AdvancePhase() REQUIRES(mutex_);
+  // Ends a flood that has stalled. Returns how many jobs workers have ever taken by themselves.
+  std::uint64_t MeasureProgress(os::Time now) REQUIRES(mutex_);
+  // Gives the oldest job to the newest free worker. Returns false if either is lacking.
+  bool PairJobWithWorker() REQUIRES(mutex_);
+  // When the oldest free worker, which must exist, registered.
+  os::Time OldestFreeSince() const REQUIRES(mutex_) { return channel_.Oldest().free_since; }
+  const Mailbox& SendStopToOldest() REQUIRES(mutex_);
+  const Mailbox* TakeAcknowledgement() REQUIRES(mutex_) { return channel_.TakeAcknowledgement(); }
+  void WorkerJoined() REQUIRES(mutex_);
+  void BeginWorkerStart(std::size_t index) REQUIRES(mutex_);
+  // Returns whether the error will be thrown by Open, so that it need not be reported.
+  bool FailWorkerStart(const std::exception_ptr& error) REQUIRES(mutex_);
+  void AllowWorkerStarts() REQUIRES(mutex_) { start_failed_ = false; }
+  // If the pool has no worker, drops the queued jobs as kNoThread.
+  void DropJobsIfNoWorker() REQUIRES(mutex_);
+  // Sleeps until it is woken, or until the earlier of these. Either may be never.
+  void ParkDispatcher(os::Time next_look, os::Time next_retirement) REQUIRES(mutex_);
+
+ private:
+  // Which count keeps the pool from being idle while a job ends: the busy workers, or in_place_.
+  enum class Host { kWorker, kInPlace };
+
+  // How starting the eager workers went. It is on the stack of Open.
+  struct Opening {
+    bool over = false;
+    std::exception_ptr error;
+  };
+
+  struct Counters {
+    std::uint64_t accepted = 0;
+    std::uint64_t succeeded = 0;
+    std::uint64_t failed = 0;
+    std::uint64_t dropped = 0;
+    std::uint64_t refused = 0;
+    std::uint64_t overflowed = 0;
+    std::uint64_t dispatched = 0;
+  };
+
+  std::size_t Room() const REQUIRES(mutex_) {
+    return RoomLeft(config_.queue_capacity, workers_, queue_.Size() + reserved_);
+  }
+  bool Idle() const REQUIRES(mutex_) {
+    return workers_.busy == 0 && queue_.Empty() && in_place_ == 0;
+  }
+
+  // waking.hpp
+  inline void WakeForWork() REQUIRES(mutex_);
+  inline void WakeWorkersBehind() REQUIRES(mutex_);
+  inline void WakeFreeWorker() REQUIRES(mutex_);
+  inline void WakeDispatcher() REQUIRES(mutex_);
+  inline void SetWorkFlag(bool raised) REQUIRES(mutex_);
+  inline void AnnounceProgress() REQUIRES(mutex_);
+
+  // life_cycle.cpp
+  void StartDispatcher(Opening& opening) REQUIRES(mutex_);
+  void RunDispatcherThread() EXCLUDES(mutex_);
+  Status AwaitRelease(os::Time deadline) REQUIRES(mutex_);
+  void EndLife() REQUIRES(mutex_);
+
+  // admission.cpp
+  os::Time AcceptedAt() const { return config_.times_jobs ? os::Now() : os::Time(); }
+  Status AwaitRoom(PendingPush& push) REQUIRES(mutex_);
+  void OfferRoom() REQUIRES(mutex_);
+  void GrantAllRoom() REQUIRES(mutex_);
+  void Enqueue(PendingPush& push, const Offer& offer) REQUIRES(mutex_);
+  void CountOverflow() REQUIRES(mutex_);
+  template <std::invocable UserCode>
+  void WithPlaceReserved(UserCode user_code) REQUIRES(mutex_);
+
+  // waiting.cpp
+  void SpinThenPark(os::Parker& parker, os::Time deadline, SpinBudget* budget, bool defers)
+      REQUIRES(mutex_);
+  void AwaitPhaseChange(os::Time deadline = os::kNever) REQUIRES(mutex_);
+
+  // running.cpp
+  void TakeOldest(TakenJob& job) REQUIRES(mutex_);
+  void RunOnWorker(TakenJob& job) REQUIRES(mutex_);
+  void RunTicketOnWorker(TakenJob& job) REQUIRES(mutex_);
+  void BeginInPlace() REQUIRES(mutex_);
+  void EndInPlace(TakenJob& job, Status verdict) REQUIRES(mutex_);
+  void End(TakenJob& job, Ticket* ticket, Status verdict, Host host) REQUIRES(mutex_);
+  void Settle(Ticket* ticket, Status status, Host host) REQUIRES(mutex_);
+  void FollowUp(Ticket& ticket) noexcept REQUIRES(mutex_);
+
+  // cancelling.cpp
+  void DropOldest(Status reason) REQUIRES(mutex_);
+  void DropQueueIfCancelling() REQUIRES(mutex_);
+  void FireTokens(const os::StopSource& source) REQUIRES(mutex_);
+
+  // These are only read while jobs run. They are kept off the line of the reference count.
+  alignas(64) const Config config_;
+  const os::ForkDetector origin_;
+  const PoolIdentity identity_;
+  const DispatcherMain dispatcher_main_;
+  Hooks hooks_;
+  os::StopSource stop_;  // Cancel fires it. It is replaced only in kOpening.
+
+  // Each job writes to these, so they fill the lock's own cache line and the two after it.
+  [[no_unique_address]] mutable os::Mutex mutex_;
+  FloodMeter flood_ GUARDED_BY(mutex_);
+  JobQueue queue_ GUARDED_BY(mutex_);
+  WorkerCounts workers_ GUARDED_BY(mutex_);
+  WaitList idle_waiters_ GUARDED_BY(mutex_);
+  bool work_flag_lowered_ GUARDED_BY(mutex_) = false;
+  Counters counters_ GUARDED_BY(mutex_);
+
+  // Places kept for pushes in progress: a pusher that was woken, or a job that is being copied.
+  alignas(64) std::size_t reserved_ GUARDED_BY(mutex_) = 0;
+  // Jobs that are being dropped or run by their waiters, and on_error calls from Report. They make
+  // no worker busy, but WaitIdle and Release wait for them too.
+  std::size_t in_place_ GUARDED_BY(mutex_) = 0;
+  Phase phase_ GUARDED_BY(mutex_) = Phase::kReleased;
+  bool backlog_watched_ GUARDED_BY(mutex_) = false;
+  bool retirement_timed_ GUARDED_BY(mutex_) = false;
+  bool start_failed_ GUARDED_BY(mutex_) = false;
+  BlockedPushers pushers_ GUARDED_BY(mutex_);
+  Turnover turnover_ GUARDED_BY(mutex_);
+  WorkerChannel channel_ GUARDED_BY(mutex_);
+
+  SpinBudget worker_spin_ GUARDED_BY(mutex_);
+  SpinBudget flood_spin_ GUARDED_BY(mutex_);
+  SpinBudget pusher_spin_ GUARDED_BY(mutex_);
+  SpinBudget waiter_spin_ GUARDED_BY(mutex_);
+
+  WaitList phase_waiters_ GUARDED_BY(mutex_);
+  WaitList close_waiters_ GUARDED_BY(mutex_);
+  Opening* opening_ GUARDED_BY(mutex_) = nullptr;
+  std::uint64_t lives_ended_ GUARDED_BY(mutex_) = 0;
+  std::size_t index_bound_ GUARDED_BY(mutex_) = 0;
+  std::size_t dropping_threads_ GUARDED_BY(mutex_) = 0;  // They are emptying a cancelled queue.
+  bool abandoned_ GUARDED_BY(mutex_) = false;
+  os::Thread dispatcher_thread_;
+  os::Parker dispatcher_parker_;
+  WaitGroup wait_group_;
+
+  // Spinning workers watch this, away from the lock's lines. It only ends their spin early.
+  alignas(64) os::Flag work_flag_;
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,129 @@
+// The part of a job's end that is user code, and so happens without the lock: the job runs or hears
+// that it is dropped, it is destroyed, its outcome is delivered, and the hooks are called.
+#pragma once
+
+#include <jobpool/detail/offer.hpp>
+#include <jobpool/status.hpp>
+#include <os/clock.hpp>
+#include <os/process.hpp>
+#include <os/stop.hpp>
+
+#include "engine/engine.hpp"
+#include "job/taken_job.hpp"
+
+#include <cstddef>
+#include <exception>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+namespace jobpool::detail {
+
+class Execution {
+ public:
+  // The most jobs that one thread runs on top of each other. The limit turns a recursion that would
+  // never end into an error before it has used all memory.
+  static constexpr std::size_t kMostNested = 1'000'000;
+
+  // The job will run if `verdict` is kOk, and otherwise is dropped for that reason. `ticket` is the
+  // job's; it is passed apart so that the compiler can see where it is null.
+  Execution(Engine& engine, const os::StopSource& pool_stop, TakenJob& job, Ticket* ticket,
+            Status verdict)
+      : engine_(engine),
+        pool_stop_(pool_stop),
+        ticket_(ticket),
+        type_(ticket != nullptr ? ticket->type() : job.box.type()),
+        job_(ticket != nullptr ? ticket->job() : job.box.job()),
+        accepted_at_(ticket != nullptr ? ticket->accepted_at() : job.box.accepted_at()),
+        timed_(engine.config().times_jobs),
+        status_(verdict) {}
+
+  Status status() const { return status_; }
+
+  // Throws only when the job ends its thread, and has cleaned up by then.
+  void Run() {
+    if (ticket_ != nullptr && status_ == Status::kOk) status_ = ticket_->LastCheck();
+    if (timed_) began_ = os::Now();
+    if (status_ != Status::kOk) {
+      if (type_.on_dropped != nullptr) type_.on_dropped(job_, status_);
+      return CleanUp(began_, nullptr);
+    }
+    std::exception_ptr error;
+    try {
+      Call();
+    } catch (...) {
+      status_ = Status::kFailed;
+      error = std::current_exception();
+      // pthread_exit unwinds with something that is no C++ exception, and that must go on.
+      if (error == nullptr) {
+        Returned(std::make_exception_ptr(std::runtime_error("jobpool: a job ended its thread")));
+        throw;
+      }
+    }
+    Returned(std::move(error));
+  }
+
+  // Run, for a job on top of others. When the thread's stack is low, it goes on on a new one.
+  void RunNested(ThreadState& thread) {
+    if (thread.depth > kMostNested) DropForLackOfStack();
+    if (thread.stack.IsLow()) {
+      const auto run = [](void* self) { static_cast<Execution*>(self)->Run(); };
+      if (thread.stack.CallOnExtension(run, this)) return;
+      DropForLackOfStack();
+    }
+    Run();
+  }
+
+ private:
+  void DropForLackOfStack() {
+    if (status_ == Status::kOk) status_ = Status::kNoThread;
+  }
+
+  void Call() {
+    if (ticket_ == nullptr) return type_.run(job_, nullptr, pool_stop_.token());
+    if (ticket_->stop() == nullptr) return type_.run(job_, ticket_->result(), {});
+    CallWithOwnToken();
+  }
+
+  // A ticket's token follows its pool's and its group's, but only while the job runs.
+  [[gnu::noinline]] void CallWithOwnToken() {
+    const auto fire = [](void* running) { static_cast<Ticket*>(running)->stop()->Request(); };
+    const os::StopCallback from_pool(pool_stop_.token(), fire, ticket_);
+    std::optional<os::StopCallback> from_group;
+    if (ticket_->group() != nullptr) {
+      from_group.emplace(ticket_->group()->stop.token(), fire, ticket_);
+    }
+    type_.run(job_, ticket_->result(), ticket_->stop()->token());
+  }
+
+  void Returned(std::exception_ptr error) noexcept {
+    // If the job called fork, this may be the child, whose copy of the worker must go no further.
+    if (engine_.Inherited()) [[unlikely]] {
+      if (error != nullptr) PrintError(engine_.config().name, error);
+      os::EndForkedChild(error == nullptr);
+    }
+    CleanUp(timed_ ? os::Now() : began_, std::move(error));
+  }
+
+  void CleanUp(os::Time ended, std::exception_ptr error) noexcept {
+    if (type_.destroy != nullptr) type_.destroy(job_);
+    if (ticket_ != nullptr) {
+      ticket_->StopListening();
+      error = ticket_->Deliver(status_, std::move(error));
+    }
+    if (error != nullptr) engine_.hooks().Error(std::exchange(error, nullptr));
+    if (timed_) engine_.hooks().JobEnded({status_, began_ - accepted_at_, ended - began_});
+  }
+
+  Engine& engine_;
+  const os::StopSource& pool_stop_;
+  Ticket* const ticket_;
+  const JobType& type_;
+  void* const job_;
+  const os::Time accepted_at_;
+  const bool timed_;
+  Status status_;
+  os::Time began_{};
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,134 @@
+// Opening and closing a pool, and the start and join of its dispatcher thread.
+#include <os/lock.hpp>
+
+#include "base/check.hpp"
+#include "engine/engine.hpp"
+#include "engine/waking.hpp"
+#include "job/inside.hpp"
+
+#include <exception>
+
+namespace jobpool::detail {
+
+// A closed pool is released first. If any thread fails to start, none is left.
+void Engine::Open() {
+  while (phase_ != Phase::kReleased) {
+    if (phase_ == Phase::kOpen) return;
+    if (phase_ == Phase::kOpening) {
+      AwaitPhaseChange();
+    } else {
+      AwaitRelease(os::kNever);
+    }
+  }
+  const std::uint64_t life = lives_ended_;
+  Opening opening;
+  StartDispatcher(opening);
+  while (!opening.over) AwaitPhaseChange();
+  if (opening.error == nullptr) return;
+  if (lives_ended_ == life) AwaitRelease(os::kNever);
+  std::rethrow_exception(opening.error);
+}
+
+void Engine::StartDispatcher(Opening& opening) {
+  phase_ = Phase::kOpening;
+  AddRef();  // The thread takes this reference over.
+  try {
+    const os::Unlocked unlocked(mutex_);
+    stop_ = os::StopSource::Make();
+    const auto main = [](void* engine) { static_cast<Engine*>(engine)->RunDispatcherThread(); };
+    dispatcher_thread_.Start(config_.threads, config_.name, "d", main, this);
+  } catch (...) {
+    DropRef();
+    EndLife();
+    throw;
+  }
+  phase_ = Phase::kOpen;
+  opening_ = &opening;
+  wait_group_.Open(mutex_);
+  WakeDispatcher();
+}
+
+void Engine::RunDispatcherThread() {
+  const auto keep = Ref<Engine>::Adopt(this);
+  ThreadState& thread = identity_.CallingThread();
+  thread.pool = &identity_;
+  const os::Lock lock(mutex_);
+  while (phase_ == Phase::kOpening) mutex_.Wait(dispatcher_parker_);
+
+  dispatcher_main_(*this);
+
+  // This is the dispatcher's acknowledgement to Release.
+  JOBPOOL_CHECK(phase_ == Phase::kStopping && workers_.threads == 0);
+  backlog_watched_ = retirement_timed_ = start_failed_ = false;
+  phase_ = Phase::kStopped;
+  wait_group_.Close(mutex_);
+  phase_waiters_.WakeAll(mutex_);
+  if (!abandoned_) return;
+
+  // No Release will come, so this thread does what that and the Pool's destructor would have done.
+  thread.pool = nullptr;
+  while (in_place_ != 0) AwaitPhaseChange();
+  EndLife();
+  const os::Unlocked unlocked(mutex_);
+  hooks_.Clear();
+}
+
+void Engine::Tune(std::size_t workers) {
+  workers_.limit = workers;
+  start_failed_ = false;
+  GrantAllRoom();
+  WakeForWork();
+  WakeDispatcher();
+}
+
+void Engine::Close() {
+  if (phase_ != Phase::kOpen) return;
+  phase_ = Phase::kDraining;
+  pushers_.DismissAll(mutex_);
+  close_waiters_.WakeAll(mutex_);
+  WakeDispatcher();
+  CheckInvariants();
+}
+
+Status Engine::Release(os::Time deadline) {
+  Close();
+  if (Inside::Of(identity_)) return Status::kClosed;
+  // A Reboot that is still starting the dispatcher counts as coming after this call.
+  if (phase_ == Phase::kReleased || phase_ == Phase::kOpening) return Status::kOk;
+  return AwaitRelease(deadline);
+}
+
+// The first caller to see the dispatcher's acknowledgement joins it, and the rest wait for that.
+Status Engine::AwaitRelease(os::Time deadline) {
+  for (const std::uint64_t life = lives_ended_; lives_ended_ == life;) {
+    if (phase_ == Phase::kStopped && in_place_ == 0 && !abandoned_) {
+      phase_ = Phase::kJoining;
+      {
+        const os::Unlocked unlocked(mutex_);
+        dispatcher_thread_.Join();
+      }
+      EndLife();
+    } else if (os::HasPassed(deadline)) {
+      return Status::kTimeout;
+    } else {
+      AwaitPhaseChange(deadline);
+    }
+  }
+  return Status::kOk;
+}
+
+void Engine::EndLife() {
+  JOBPOOL_CHECK(workers_.threads == 0 && queue_.Empty());
+  phase_ = Phase::kReleased;
+  ++lives_ended_;
+  phase_waiters_.WakeAll(mutex_);
+}
+
+void Engine::Abandon() {
+  if (phase_ >= Phase::kJoining) return;
+  abandoned_ = true;
+  dispatcher_thread_.Detach();
+  if (phase_ == Phase::kStopped) EndLife();
+}
+
+}  // namespace jobpool::detail

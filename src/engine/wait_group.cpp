@@ -1,0 +1,44 @@
+#include "engine/wait_group.hpp"
+
+#include <os/lock.hpp>
+
+#include <stdexcept>
+
+namespace jobpool::detail {
+
+void WaitGroup::Add(os::Mutex& mutex, std::ptrdiff_t amount, std::optional<std::uint32_t> round) {
+  if (amount == 0 || Apply(amount, round, false) == Step::kDone) return;
+  const os::Lock lock(mutex);
+  if (Apply(amount, round, true) == Step::kReachedZero) waiters_.WakeAll(mutex);
+}
+
+WaitGroup::Step WaitGroup::Apply(std::ptrdiff_t amount, std::optional<std::uint32_t> round,
+                                 bool may_reach_zero) {
+  for (std::uint64_t word = round_and_count_.Load();;) {
+    if (round && *round != RoundOf(word)) return Step::kDone;
+    const std::int64_t count = CountOf(word);
+    if (amount < -count) throw std::logic_error("jobpool: the wait count would fall below zero");
+    if (amount > kMostCount - count) {
+      throw std::logic_error("jobpool: the wait count would pass 2^40 - 1");
+    }
+    const bool to_zero = amount == -count;
+    if (to_zero && !may_reach_zero) return Step::kWouldReachZero;
+    if (round_and_count_.Replace(word, word + static_cast<std::uint64_t>(amount))) {
+      return to_zero ? Step::kReachedZero : Step::kDone;
+    }
+  }
+}
+
+void WaitGroup::Open(os::Mutex& /*mutex*/) {
+  const std::uint64_t word = (std::uint64_t{round_.Load()} + 1) << kCountBits;
+  round_and_count_.Store(word);
+  round_.Store(RoundOf(word));
+  closed_ = false;
+}
+
+void WaitGroup::Close(os::Mutex& mutex) {
+  closed_ = true;
+  waiters_.WakeAll(mutex, Status::kClosed);
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,64 @@
+// How a user's thread waits for the pool.
+#include "engine/engine.hpp"
+#include "job/inside.hpp"
+
+#include <algorithm>
+
+namespace jobpool::detail {
+
+// A null `budget` means no spin.
+void Engine::SpinThenPark(os::Parker& parker, os::Time deadline, SpinBudget* budget, bool defers) {
+  os::Duration spin = budget != nullptr ? budget->Take() : os::Duration::zero();
+  if (spin > os::Duration::zero() && deadline != os::kNever) {
+    spin = std::min(spin, deadline - os::Now());
+  }
+  const bool spins = spin > os::Duration::zero();
+  const bool paid_off = mutex_.Wait(parker, deadline, {spin, defers && spins});
+  if (spins) budget->Record(paid_off);
+}
+
+void Engine::Park(os::Parker& parker, os::Time deadline, bool first) {
+  SpinThenPark(parker, deadline, first ? &waiter_spin_ : nullptr, false);
+}
+
+Status Engine::Await(WaitList& list, os::Time deadline) {
+  os::Parker parker;
+  const WaitList::Entry entry(parker, list);
+  for (bool first = true; !entry.outcome() && !os::HasPassed(deadline); first = false) {
+    Park(parker, deadline, first);
+  }
+  return entry.outcome().value_or(Status::kTimeout);
+}
+
+// It may also return for no reason.
+void Engine::AwaitPhaseChange(os::Time deadline) {
+  os::Parker parker;
+  const WaitList::Entry entry(parker, phase_waiters_);
+  mutex_.Wait(parker, deadline);
+}
+
+Status Engine::WaitIdle(os::Time deadline) {
+  return Idle() ? Status::kOk : Await(idle_waiters_, deadline);
+}
+
+Status Engine::WaitAll(os::Time deadline) {
+  if (wait_group_.IsZero()) return Status::kOk;
+  if (wait_group_.closed()) return Status::kClosed;
+  return Await(wait_group_.waiters(), deadline);
+}
+
+// One of the pool's own threads must. So must a thread that is dropping a cancelled queue, because
+// the tickets that it waits for may be further back in that queue.
+bool Engine::WaiterRunsJobs() const {
+  return phase_ == Phase::kCancelling ? Inside::Of(identity_)
+                                      : identity_.CallingThread().pool == &identity_;
+}
+
+void Engine::RunForWaiter(Ticket& ticket) {
+  TakenJob job;
+  job.ticket = queue_.Withdraw(ticket);
+  BeginInPlace();
+  EndInPlace(job, phase_ == Phase::kCancelling ? Status::kCancelled : Status::kOk);
+}
+
+}  // namespace jobpool::detail

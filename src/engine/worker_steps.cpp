@@ -1,0 +1,72 @@
+// A worker's changes of state between jobs. threads/worker.cpp says in which order they come.
+#include <os/lock.hpp>
+
+#include "base/check.hpp"
+#include "engine/engine.hpp"
+#include "engine/waking.hpp"
+
+namespace jobpool::detail {
+
+void Engine::WorkerArrived() {
+  JOBPOOL_CHECK(workers_.arriving != 0);
+  --workers_.arriving;
+}
+
+// The dispatcher holds up both opening and stopping while any worker is starting.
+void Engine::WorkerStarted() {
+  JOBPOOL_CHECK(workers_.starting != 0);
+  if (--workers_.starting == 0) WakeDispatcher();
+}
+
+bool Engine::Search() {
+  if (!queue_.Empty()) return false;  // It has jobs, but the limit or Cancel forbids taking them.
+  flood_.RanDry(workers_.busy);
+  if (!MaySpin(workers_, config_.cpus)) return false;
+  const bool flooded = flood_.Flooded();
+  SpinBudget& budget = flooded ? flood_spin_ : worker_spin_;
+  const os::Duration spin = budget.Take();
+  if (spin == os::Duration::zero()) return false;
+  ++workers_.searching;
+  SetWorkFlag(false);
+  const bool flag_rose = mutex_.SpinForFlag(work_flag_, {spin, flooded});
+  --workers_.searching;
+  const bool paid_off = flag_rose && HasWork(workers_, demand());
+  budget.Record(paid_off);
+  return paid_off;
+}
+
+bool Engine::FreeSpareMemory() {
+  if (!queue_.Oversized()) return false;
+  JobQueue::StoragePtr spare = queue_.Shrink();
+  const os::Unlocked unlocked(mutex_);
+  spare = nullptr;
+  return true;
+}
+
+// The worker looked for work in this same hold of the lock, so no push can have come in between.
+Mailbox::Message Engine::Register(Mailbox& mailbox) {
+  JOBPOOL_CHECK(!HasWork(workers_, demand()));
+  const bool retires = config_.IdleWorkersRetire();
+  if (retires || flood_.Flooded()) {
+    mailbox.free_since = os::Now();
+    flood_.EndIfStale(mailbox.free_since);
+  }
+  GrantAllRoom();
+  const bool surplus = phase_ == Phase::kStopping || workers_.threads > workers_.limit;
+  const bool needs_timer = retires && !retirement_timed_ && workers_.threads > Floor();
+  if (surplus || needs_timer) WakeDispatcher();
+  ++workers_.free;
+  CheckInvariants();
+  const Mailbox::Message message = channel_.Receive(mutex_, mailbox);
+  if (message == Mailbox::Message::kSearch) --workers_.searching;
+  return message;
+}
+
+void Engine::WorkerLost() { WakeForWork(); }
+
+void Engine::AcknowledgeStop(Mailbox& mailbox) {
+  channel_.Acknowledge(mailbox);
+  WakeDispatcher();
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,72 @@
+// A plain job: a small callable that is stored in place, with no allocation of its own.
+#pragma once
+
+#include <jobpool/detail/offer.hpp>
+#include <os/clock.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <new>
+#include <utility>
+
+namespace jobpool::detail {
+
+// One cache line that holds a job, or nothing. Its destructor runs no user code, so a box that
+// holds a job must be moved from, or have DestroyJob called.
+class JobBox {
+ public:
+  JobBox() = default;
+
+  // Takes the job from its caller. The offer's type must fit inline.
+  JobBox(const Offer& offer, os::Time accepted_at) : type_(offer.type), accepted_at_(accepted_at) {
+    offer.construct(storage_.data(), offer.source);
+  }
+
+  JobBox(JobBox&& other) noexcept { Take(other); }
+
+  // The box that is assigned to must be empty.
+  JobBox& operator=(JobBox&& other) noexcept {
+    Take(other);
+    return *this;
+  }
+
+  const JobType& type() const { return *type_; }
+  void* job() { return storage_.data(); }
+  os::Time accepted_at() const { return accepted_at_; }
+
+  // An offer to move the job out of this box, and to destroy what that leaves behind.
+  Offer Reoffer() {
+    const auto move = [](void* to, void* box) { static_cast<JobBox*>(box)->MoveJobTo(to); };
+    return {type_, move, this, true};
+  }
+
+  // This runs user code, and so is never called under the lock.
+  void DestroyJob() {
+    if (type_->destroy != nullptr) type_->destroy(job());
+  }
+
+ private:
+  void MoveJobTo(void* to) noexcept {
+    if (type_->relocate != nullptr) {
+      type_->relocate(to, storage_.data());
+    } else {
+      std::memcpy(to, storage_.data(), kInlineJobSize);
+    }
+    type_ = nullptr;
+  }
+
+  void Take(JobBox& other) noexcept {
+    type_ = other.type_;
+    accepted_at_ = other.accepted_at_;
+    if (type_ != nullptr) other.MoveJobTo(storage_.data());
+  }
+
+  alignas(kInlineJobAlignment) std::array<std::byte, kInlineJobSize> storage_;
+  const JobType* type_ = nullptr;
+  os::Time accepted_at_{};
+};
+
+static_assert(sizeof(JobBox) <= 64);
+
+}  // namespace jobpool::detail

@@ -1,0 +1,64 @@
+#include "job/ticket.hpp"
+
+#include "base/check.hpp"
+
+#include <algorithm>
+
+namespace jobpool::detail {
+
+std::size_t Ticket::Trailing(const JobType& type) {
+  const std::size_t job_padding = type.alignment - std::min(type.alignment, alignof(Ticket));
+  const std::size_t result_padding =
+      type.result_alignment - std::min(type.result_alignment, type.alignment);
+  return job_padding + type.size + result_padding + type.result_size;
+}
+
+Controls& Ticket::MakeControls() {
+  if (controls_ == nullptr) controls_ = std::make_unique<Controls>();
+  return *controls_;
+}
+
+Status Ticket::LastCheck() const {
+  const auto fired = [](const std::optional<os::StopCallback>& callback) {
+    return callback && callback->Requested();
+  };
+  if (group_ != nullptr && fired(group_->on_stop)) return Status::kCancelled;
+  if (controls_ == nullptr) return Status::kOk;
+  if (fired(controls_->on_stop)) return Status::kCancelled;
+  return os::HasPassed(controls_->start_by) ? Status::kExpired : Status::kOk;
+}
+
+void Ticket::MarkQueued(std::uint64_t position, os::Time accepted_at) {
+  JOBPOOL_CHECK(stage_ == Stage::kOffered);
+  stage_ = Stage::kQueued;
+  position_ = position;
+  accepted_at_ = accepted_at;
+  OnQueued();
+}
+
+void Ticket::MarkClaimed() {
+  JOBPOOL_CHECK(stage_ == Stage::kQueued);
+  stage_ = Stage::kClaimed;
+  thread_ = nullptr;
+  OnClaimed();
+}
+
+void Ticket::MarkBegun(const ThreadState& thread, bool runs) {
+  JOBPOOL_CHECK(stage_ == Stage::kClaimed && thread_ == nullptr);
+  thread_ = &thread;
+  runs_ = runs;
+}
+
+bool Ticket::MarkEnded(Status status) {
+  JOBPOOL_CHECK(stage_ == Stage::kClaimed);
+  stage_ = Stage::kEnded;
+  runs_ = status == Status::kOk || status == Status::kFailed;
+  return OnEnded(status);
+}
+
+void Ticket::MarkCancelled(os::Mutex& mutex) {
+  cancelled_ = true;
+  if (stage_ == Stage::kOffered && pusher_ != nullptr) mutex.Wake(*pusher_);
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,178 @@
+// A job that lives in a node of its own, so that others can refer to it. It needs one to be
+// cancelled, to expire, to be run by its waiter or to keep a result, or if it does not fit a
+// JobBox.
+#pragma once
+
+#include <jobpool/detail/offer.hpp>
+#include <jobpool/status.hpp>
+#include <os/clock.hpp>
+#include <os/mutex.hpp>
+#include <os/prefetch.hpp>
+#include <os/stop.hpp>
+
+#include "base/list.hpp"
+#include "base/ref.hpp"
+
+#include <concepts>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <utility>
+
+namespace jobpool::detail {
+
+class Engine;
+class Inside;
+class Ticket;
+struct ThreadState;
+
+// Tickets that are cancelled together, as a batch's are. The pool's lock guards the last three
+// fields.
+class TicketGroup {
+ public:
+  // Its oldest ticket that is still in the job queue, or null. It is called under the lock.
+  virtual Ticket* FirstQueued() const = 0;
+
+  // Fires the tokens of its running jobs.
+  os::StopSource stop = os::StopSource::Make();
+  // Listens to the user's own token.
+  std::optional<os::StopCallback> on_stop;
+  bool cancelled = false;
+  // Set while a thread that cancels the group is collecting its queued tickets in this list.
+  List<Ticket>* collected = nullptr;
+  // Its jobs that are running on top of another job, on any thread. See Inside::OfGroup.
+  List<Inside> nested;
+
+ protected:
+  ~TicketGroup() = default;
+};
+
+// What only a few tickets have. It is kept apart so that the rest stay small.
+struct Controls {
+  os::Time start_by = os::kNever;
+  // The job's own token, if it takes one.
+  os::StopSource stop;
+  // Listens to PushOptions::stop, until the job is destroyed.
+  std::optional<os::StopCallback> on_stop;
+};
+
+// The job and its result follow the ticket in one allocation. Destroying a ticket runs no user
+// code, so its last reference may be dropped under the lock.
+//
+// Futures and batches derive from it, and hear of each step in the job's life through the virtual
+// functions. Those, and all that concerns the stage, are called under the lock unless they say not.
+class Ticket : public RefCounted, public Link<> {
+ public:
+  enum class Stage : std::uint8_t {
+    kOffered,  // Its push has not yet been accepted.
+    kQueued,
+    kClaimed,  // One thread has taken it from the queue, and will run or drop it.
+    kEnded,
+  };
+
+  // Makes a ticket with room for a job of `type`. The job itself is made when it is accepted.
+  template <std::derived_from<Ticket> T, class... Args>
+  static Ref<T> Make(Engine& engine, const JobType& type, Args&&... args) {
+    void* memory = ::operator new(sizeof(T) + Trailing(type));
+    auto made = Ref<T>::Adopt(::new (memory) T(engine, type, std::forward<Args>(args)...));
+    made->header_size_ = std::uint8_t{sizeof(T)};
+    if (type.takes_token) made->MakeControls().stop = os::StopSource::Make();
+    return made;
+  }
+
+  Ticket(Engine& engine, const JobType& type, TicketGroup* group = nullptr) noexcept
+      : engine_(engine), type_(type), group_(group) {}
+
+  // NOLINTNEXTLINE(misc-new-delete-overloads): it frees what Make allocates, whatever the size.
+  static void operator delete(void* memory) { ::operator delete(memory); }
+
+  Engine& engine() const { return engine_; }
+  const JobType& type() const { return type_; }
+  TicketGroup* group() const { return group_; }
+  os::Time accepted_at() const { return accepted_at_; }
+
+  void* job() {
+    return AlignUp(reinterpret_cast<std::byte*>(this) + header_size_, type_.alignment);
+  }
+  void* result() {
+    return AlignUp(static_cast<std::byte*>(job()) + type_.size, type_.result_alignment);
+  }
+
+  // Starts to fetch it from the CPU that wrote it.
+  void Prefetch() const {
+    for (std::size_t line = 0; line < 4; ++line) {
+      os::PrefetchToWrite(reinterpret_cast<const char*>(this) + 64 * line);
+    }
+  }
+
+  // This may be called only before the ticket is offered.
+  Controls& MakeControls();
+  // Null unless the job takes a token.
+  const os::StopSource* stop() const { return type_.takes_token ? &controls_->stop : nullptr; }
+  // Stops listening to PushOptions::stop. It is called without the lock.
+  void StopListening() {
+    if (controls_ != nullptr) controls_->on_stop.reset();
+  }
+  // Why the job must not start, or kOk. It is called without the lock, at the last moment, because
+  // a user's token may have fired though its callback has yet to run.
+  Status LastCheck() const;
+
+  Stage stage() const { return stage_; }
+  bool Cancelled() const { return cancelled_ || (group_ != nullptr && group_->cancelled); }
+  // Whether it was claimed to be run and not dropped; once it has ended, whether it did run.
+  bool runs() const { return runs_; }
+  // While it is queued: how many plain jobs were accepted before it.
+  std::uint64_t position() const { return position_; }
+  bool IsBeingEndedBy(const ThreadState& thread) const {
+    return stage_ == Stage::kClaimed && thread_ == &thread;
+  }
+
+  // The steps of its life, in order. Only the engine and the job queue take them.
+  void SetPusher(os::Parker* sleeper) { pusher_ = sleeper; }
+  void MarkQueued(std::uint64_t position, os::Time accepted_at);
+  void MarkClaimed();
+  void MarkBegun(const ThreadState& thread, bool runs);
+  // Returns whether FollowUp must be called.
+  bool MarkEnded(Status status);
+  // This may come at any stage. It wakes the pusher, if that is still waiting to be accepted.
+  void MarkCancelled(os::Mutex& mutex) REQUIRES(mutex);
+
+  // Why its push must be refused whatever room there is, or kOk.
+  virtual Status Refusal() const { return cancelled_ ? Status::kCancelled : Status::kOk; }
+  // Called without the lock, once the job is destroyed. Returns `error` if nobody will read it.
+  virtual std::exception_ptr Deliver(Status /*status*/, std::exception_ptr error) { return error; }
+  // Called without the lock, after OnEnded and while the job still keeps the pool from being idle.
+  virtual void FollowUp() {}
+
+ protected:
+  virtual void OnQueued() {}
+  virtual void OnClaimed() {}
+  // The job has been counted, and its waiters may be told. Returns whether it needs a FollowUp.
+  virtual bool OnEnded(Status /*status*/) { return false; }
+
+ private:
+  static void* AlignUp(std::byte* address, std::size_t alignment) {
+    return address + (-reinterpret_cast<std::uintptr_t>(address) & (alignment - 1));
+  }
+  // The size of the job and its result, with the most padding that they can need.
+  static std::size_t Trailing(const JobType& type);
+
+  // The stage says which of these is in use.
+  union {
+    os::Parker* pusher_ = nullptr;
+    std::uint64_t position_;
+    const ThreadState* thread_;
+  };
+  Engine& engine_;
+  const JobType& type_;
+  TicketGroup* const group_;
+  os::Time accepted_at_{};
+  std::unique_ptr<Controls> controls_;
+  Stage stage_ = Stage::kOffered;
+  bool cancelled_ = false;
+  bool runs_ = false;
+  std::uint8_t header_size_ = 0;
+};
+
+}  // namespace jobpool::detail

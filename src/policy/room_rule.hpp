@@ -1,0 +1,57 @@
+// How much room a pool has, and which blocked pushers are woken for it.
+#pragma once
+
+#include "policy/tuning.hpp"
+#include "policy/worker_counts.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+namespace jobpool::detail {
+
+// How many more jobs may be accepted: one for each place in the queue and for each worker that is
+// not busy, less those that are `taken` by queued jobs and reservations.
+inline std::size_t RoomLeft(std::size_t capacity, const WorkerCounts& workers, std::size_t taken) {
+  const std::size_t places = capacity + std::min(workers.Unused(), SIZE_MAX - capacity);
+  return places > taken ? places - taken : 0;
+}
+
+// Waking a pusher for each free place would cost a thread switch for each job. So a pusher waits
+// this long for half of the queue to be free. After that it is overdue, and takes any room. A short
+// queue could not save many switches, so its pushers are overdue from the start.
+inline tuning::Duration PusherPatience(std::size_t capacity) {
+  return capacity < tuning::kShortQueue ? tuning::Duration::zero() : tuning::kPusherPatience;
+}
+
+enum class Grant {
+  kNobody,
+  kOverdue,   // Those that have run out of patience, oldest first.
+  kEveryone,  // As many as there is room for, oldest first.
+  kNewest,    // One pusher can keep a flood going, and the newest is probably still spinning.
+};
+
+inline Grant WhoGetsRoom(std::size_t room, std::size_t capacity, bool flooded,
+                         bool oldest_is_overdue) {
+  if (room == 0) return Grant::kNobody;
+  const bool plenty = room >= capacity / 2;
+  if (plenty && !flooded) return Grant::kEveryone;
+  if (oldest_is_overdue) return Grant::kOverdue;
+  return plenty ? Grant::kNewest : Grant::kNobody;
+}
+
+// Jobs that push jobs may pass the bound, and so can keep the queue full for ever. To starve
+// nobody, one blocked pusher passes the bound too each time that the whole queue has been taken.
+class Turnover {
+ public:
+  // `taken` counts the jobs that workers have ever taken.
+  void Begin(std::uint64_t taken, std::size_t queued) {
+    ends_at_ = taken + std::max<std::size_t>(queued, 1);
+  }
+  bool IsOver(std::uint64_t taken) const { return taken >= ends_at_; }
+
+ private:
+  std::uint64_t ends_at_ = 0;
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,46 @@
+// Every constant that trades one kind of speed for another. None affects a promise.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace jobpool::tuning {
+
+using Duration = std::chrono::nanoseconds;
+using Time = std::chrono::steady_clock::time_point;
+using namespace std::chrono_literals;
+
+inline constexpr Duration kShortSpin = 5us;
+inline constexpr Duration kLongSpin = 60us;
+inline constexpr std::uint32_t kMostSpinsSkipped = 255;
+inline constexpr std::size_t kMostSpinningWorkers = 2;
+inline constexpr std::size_t kWakeFanOut = 2;
+
+inline constexpr std::uint64_t kJobsPerReading = 64;
+inline constexpr Duration kFloodJob = 400ns;
+inline constexpr Duration kMostFloodCredit = 250us;
+inline constexpr Duration kMostForDryReading = 2us;
+inline constexpr Duration kFloodStaleAfter = 500us;
+
+inline constexpr Duration kLookPeriod = 100us;
+inline constexpr Duration kLongestLookPeriod = 800us;
+inline constexpr Duration kSlowJob = 25us;
+inline constexpr std::size_t kBusyPerArriving = 4;
+inline constexpr std::size_t kWakesPerHold = 8;
+inline constexpr Duration kRetryStartAfter = 10ms;
+
+inline constexpr Duration kPusherPatience = 1ms;
+inline constexpr std::size_t kShortQueue = 16;
+inline constexpr Duration kResultPatience = 10ms;
+inline constexpr std::size_t kResultsPerHold = 256;
+
+inline constexpr Duration kFirstBackOff = 600ns;
+inline constexpr Duration kLongestBackOff = 8us;
+inline constexpr Duration kLongestDeferral = 120us;
+inline constexpr Duration kStalledHold = 3us;
+
+inline constexpr std::size_t kFrontJobs = 32;
+inline constexpr std::size_t kJobsPerBlock = 128;
+
+}  // namespace jobpool::tuning

@@ -1,0 +1,83 @@
+// Who is woken when work is waiting.
+//
+// Waking a thread costs as much as hundreds of small jobs. So nobody is woken while a worker is
+// already searching, and no more workers are woken than there are CPUs for. Whether a backlog needs
+// more than that is left to the dispatcher, which takes time to find out (growth_rule.hpp).
+#pragma once
+
+#include "policy/tuning.hpp"
+#include "policy/worker_counts.hpp"
+
+#include <algorithm>
+#include <cstddef>
+
+namespace jobpool::detail {
+
+// What the rules need to know besides the workers' states.
+struct Demand {
+  // Jobs that a worker may take.
+  std::size_t waiting = 0;
+  // How many workers can be busy before one more might only compete with them for a CPU.
+  std::size_t cpus = 1;
+  // The dispatcher has a timer set, and will look at the backlog without being woken.
+  bool watched = false;
+  // A thread failed to start, and it is too soon to try again.
+  bool start_failed = false;
+};
+
+enum class Wake {
+  kNobody,
+  kSearcher,    // A worker is on its way. It needs only to be told to stop spinning.
+  kFreeWorker,  // The newest one in the worker channel.
+  kDispatcher,
+};
+
+// Whether a worker that looked now could take something.
+inline bool HasWork(const WorkerCounts& workers, const Demand& demand) {
+  return demand.waiting != 0 && workers.busy < workers.limit;
+}
+
+// Whether work is waiting for which the dispatcher could find or start a worker.
+inline bool HasBacklog(const WorkerCounts& workers, const Demand& demand) {
+  return HasWork(workers, demand) && (workers.free != 0 || workers.MayGrow());
+}
+
+// Whether a new worker could be started, and would find work that no other is starting for.
+inline bool CanUseNewWorker(const WorkerCounts& workers, const Demand& demand) {
+  return HasWork(workers, demand) && workers.free == 0 && workers.MayGrow() &&
+         demand.waiting > workers.starting && !(demand.start_failed && workers.threads > 0);
+}
+
+// Whether to start a worker at once: work is waiting, nobody is on the way, and a CPU is idle.
+inline bool NeedsNewWorkerNow(const WorkerCounts& workers, const Demand& demand) {
+  return workers.searching == 0 && workers.busy + workers.starting < demand.cpus &&
+         CanUseNewWorker(workers, demand);
+}
+
+inline Wake WhomToWake(const WorkerCounts& workers, const Demand& demand) {
+  if (workers.searching != 0) return demand.waiting != 0 ? Wake::kSearcher : Wake::kNobody;
+  if (demand.watched && workers.busy >= demand.cpus) return Wake::kNobody;
+  // Without a backlog, any worker that is not busy is starting or stopping. The work waits for it.
+  if (!HasBacklog(workers, demand)) return Wake::kNobody;
+  if (workers.free != 0 && workers.busy < demand.cpus) return Wake::kFreeWorker;
+  return !demand.watched || NeedsNewWorkerNow(workers, demand) ? Wake::kDispatcher : Wake::kNobody;
+}
+
+// How many free workers are woken by one that has just taken a job. Each of those does the same, so
+// a burst of jobs reaches many CPUs in few steps.
+inline std::size_t WorkersToWakeBehind(const WorkerCounts& workers, const Demand& demand) {
+  const std::size_t awake = workers.busy + workers.searching;
+  if (awake >= demand.cpus || demand.waiting <= workers.searching || !HasWork(workers, demand)) {
+    return 0;
+  }
+  return std::min({tuning::kWakeFanOut, std::size_t{workers.free}, demand.cpus - awake,
+                   demand.waiting - workers.searching});
+}
+
+// Whether one more worker may spin for a job. More spinners would only race each other, and the
+// pusher, for the lock.
+inline bool MaySpin(const WorkerCounts& workers, std::size_t cpus) {
+  return workers.searching < std::min(cpus / 2, tuning::kMostSpinningWorkers);
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,56 @@
+// The worker channel: where free workers register, and how they are told what to do.
+#pragma once
+
+#include <os/clock.hpp>
+#include <os/mutex.hpp>
+
+#include "base/list.hpp"
+#include "job/taken_job.hpp"
+
+#include <cstddef>
+#include <cstdint>
+
+namespace jobpool::detail {
+
+// One worker's end of the channel.
+struct Mailbox : Link<> {
+  enum class Message : std::uint8_t {
+    kNone,    // The worker is still registered.
+    kSearch,  // Look in the job queue.
+    kRun,     // Run `job`, which the dispatcher has taken for you.
+    kStop,    // Acknowledge, and end.
+  };
+
+  explicit Mailbox(std::size_t worker_index) : index(worker_index) {}
+
+  const std::size_t index;
+  os::Parker parker;
+  Message message = Message::kNone;
+  os::Time free_since{};
+  TakenJob job;
+};
+
+// A worker has one mailbox, so the number of workers bounds the channel. Work goes to the newest
+// worker, whose caches are warm, and stop goes to the oldest. The sender takes the mailbox out of
+// the channel, so no worker is sent two messages. It is guarded by the pool's lock.
+class WorkerChannel {
+ public:
+  // These two need a registered worker.
+  Mailbox& Newest() const { return *free_.Back(); }
+  Mailbox& Oldest() const { return *free_.Front(); }
+
+  // On the worker: registers, and sleeps until it is sent a message.
+  Mailbox::Message Receive(os::Mutex& mutex, Mailbox& mailbox) REQUIRES(mutex);
+  // Wakes a registered worker.
+  void Send(os::Mutex& mutex, Mailbox& mailbox, Mailbox::Message message) REQUIRES(mutex);
+
+  // A worker's last act, whether it was sent stop or a job ended its thread.
+  void Acknowledge(Mailbox& mailbox) { acknowledged_.PushBack(mailbox); }
+  Mailbox* TakeAcknowledgement() { return acknowledged_.PopFront(); }
+
+ private:
+  List<Mailbox> free_;
+  List<Mailbox> acknowledged_;
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,33 @@
+// The part of Batch that its header sees.
+#include <jobpool/batch.hpp>
+#include <jobpool/detail/pool_access.hpp>
+#include <os/clock.hpp>
+
+#include "results/batch_state.hpp"
+
+#include <exception>
+
+namespace jobpool::detail {
+
+BatchHandle::BatchHandle(Pool& pool, const BatchOptions& options, bool keeps_results)
+    : state_(new BatchState(PoolAccess::EngineOf(pool), options, keeps_results)),
+      exceptions_in_flight_(std::uncaught_exceptions()) {}
+
+BatchHandle::~BatchHandle() {
+  if (std::uncaught_exceptions() > exceptions_in_flight_) state_->Cancel();
+  state_->Finish();
+}
+
+Status BatchHandle::Queue(const Offer& offer, const PushOptions& options) {
+  return state_->Queue(offer, options);
+}
+
+void BatchHandle::QueueComplete() { state_->QueueComplete(); }
+
+Status BatchHandle::WaitAll(Deadline deadline) { return state_->WaitAll(os::Resolve(deadline)); }
+
+void BatchHandle::Cancel() { state_->Cancel(); }
+
+Receipt BatchHandle::Next() { return state_->Next(); }
+
+}  // namespace jobpool::detail

@@ -1,0 +1,230 @@
+#include "results/batch_state.hpp"
+
+#include "engine/door.hpp"
+#include "job/inside.hpp"
+#include "policy/tuning.hpp"
+#include "results/batch_waiter.hpp"
+
+#include <stdexcept>
+#include <utility>
+
+namespace jobpool::detail {
+
+BatchState::BatchState(Engine& engine, const BatchOptions& options, bool keeps_results)
+    : keep_(engine),
+      engine_(engine),
+      order_(options.order),
+      window_(options.window),
+      cancel_on_error_(options.cancel_on_error),
+      report_incomplete_(options.report_incomplete),
+      keeps_results_(keeps_results) {
+  if (window_ == 0) throw std::invalid_argument("jobpool: window is 0, but must be at least 1");
+  if (os::CanStop(options.stop)) {
+    const auto cancel = [](void* batch) { static_cast<BatchState*>(batch)->Cancel(); };
+    on_stop.emplace(options.stop, cancel, this);
+  }
+}
+
+void BatchState::WakeThoseWhoCanGoOn() {
+  os::Mutex& mutex = engine_.mutex();
+  if (unfinished_ == 0) finish_waiters_.WakeAll(mutex);
+  if (!readers_.Empty() && ReaderCanGoOn()) readers_.WakeFirst(mutex);
+  if (!queued_.Empty()) job_runners_.WakeFirst(mutex);
+  if (unfinished_ < window_) {
+    window_waiters_.WakeFirst(mutex);
+    inside_window_waiters_.WakeFirst(mutex);
+  }
+}
+
+Status BatchState::Queue(const Offer& offer, const PushOptions& options) {
+  Ref<BatchState> keep;
+  PendingPush push(engine_, options, WhenFull::kWait);
+  auto made = Ticket::Make<BatchTicket>(engine_, *offer.type, *this);
+  BatchTicket& ticket = *made;
+  push.Use(Ref<Ticket>::Adopt(made.Leak()));
+
+  const Door door(engine_);
+  if (door.Shut()) return Status::kClosed;
+  ticket.from_own_job_ = Inside::OfGroup(engine_.identity(), *this);
+  Status status = Status::kOk;
+  if ((unfinished_ < window_ || ticket.from_own_job_) && !engine_.MustWaitForRoom(push)) {
+    status = engine_.FindRoom(push);
+    if (status == Status::kOk) ++unfinished_;
+  } else {
+    keep = Ref<BatchState>(*this);  // Cancel ends the wait, and the Batch may then be destroyed.
+    status = AwaitPlace(push, ticket);
+  }
+  if (status != Status::kOk) {
+    if (report_incomplete_) NoteMissedJob(status);
+    return engine_.Refuse(push, status);
+  }
+  try {
+    engine_.Accept(push, offer);
+  } catch (...) {
+    --unfinished_;
+    WakeWaiters();
+    throw;
+  }
+  return Status::kOk;
+}
+
+// Takes a place in the window and room in the pool, both at once. Neither is held while waiting for
+// the other, because the wait could be for a worker that needs it.
+Status BatchState::AwaitPlace(PendingPush& push, const BatchTicket& ticket) {
+  const bool unbounded = push.Unbounded();
+  os::Parker& parker = push.BeginWaiting();
+  const WaitList::Entry until_batch_closes(parker, pushers_);
+  WaitList::Entry until_pool_closes(parker);
+  engine_.WakeOnClose(until_pool_closes);
+  Waiter waiter(*this, unbounded ? inside_window_waiters_ : window_waiters_, parker);
+
+  const auto window_open = [&]() REQUIRES(engine_.mutex()) {
+    return unfinished_ < window_ || ticket.from_own_job_;
+  };
+  const auto decided = [&]() REQUIRES(engine_.mutex()) {
+    return window_open() || engine_.Refusal(push) != Status::kOk;
+  };
+  while (waiter.Await(decided, push.WaitUntil(), unbounded)) {
+    if (const Status status = engine_.FindRoom(push); status != Status::kOk) return status;
+    if (window_open()) {
+      ++unfinished_;
+      return Status::kOk;
+    }
+    engine_.PassUpRoom();
+  }
+  return push.TimedOut();
+}
+
+void BatchState::QueueComplete() {
+  const Door door(engine_);
+  if (door.Shut()) return;
+  complete_ = true;
+  pushers_.WakeAll(engine_.mutex());
+  WakeWaiters();
+}
+
+void BatchState::Cancel() {
+  const Ref<BatchState> keep(*this);  // Ending the last job lets the owner destroy the Batch.
+  const Door door(engine_);
+  if (door.Shut()) return;
+  complete_ = true;
+  if (report_incomplete_) NoteMissedJob(Status::kCancelled);
+  pushers_.WakeAll(engine_.mutex());
+  WakeWaiters();
+  engine_.Cancel(*this);
+}
+
+Ticket* BatchState::FirstQueued() const {
+  engine_.mutex().AssertHeld();
+  return queued_.Front();
+}
+
+void BatchState::NoteMissedJob(Status reason) {
+  if (first_miss_ == Status::kOk) first_miss_ = reason;
+}
+
+void BatchState::RejectOwnJob() const {
+  if (Inside::OfGroup(engine_.identity(), *this)) {
+    throw std::logic_error("jobpool: a job waits for its own batch");
+  }
+}
+
+bool BatchState::AwaitFinish(os::Time deadline) {
+  if (unfinished_ == 0) return true;
+  os::Parker parker;
+  Waiter waiter(*this, finish_waiters_, parker);
+  const auto finished = [this]() REQUIRES(engine_.mutex()) { return unfinished_ == 0; };
+  return waiter.Await(finished, deadline, deadline == os::kNever);
+}
+
+Status BatchState::WaitAll(os::Time deadline) {
+  const Door door(engine_);
+  if (door.Shut()) return Status::kClosed;
+  RejectOwnJob();
+  if (!AwaitFinish(deadline)) return Status::kTimeout;
+  if (std::exception_ptr error = ReadFirstError()) std::rethrow_exception(std::move(error));
+  return first_miss_;
+}
+
+std::exception_ptr BatchState::ReadFirstError() {
+  BatchTicket* first = unread_failures_.PopFront();
+  if (first == nullptr) return std::exchange(first_error_, nullptr);
+  first->among_failures_ = false;
+  return first->ReadError();
+}
+
+bool BatchState::HasFailed() const {
+  const Door door(engine_);
+  return !door.Shut() && has_failed_;
+}
+
+bool BatchState::ResultIsReady() const {
+  return !results_.Empty() && results_.Front()->stage() == Ticket::Stage::kEnded;
+}
+
+bool BatchState::ReaderCanGoOn() const {
+  return ResultIsReady() ? queued_count_ <= reader_threshold_ : complete_ && unfinished_ == 0;
+}
+
+// The result's exception, if any, is then for its new reader and no longer for WaitAll.
+BatchTicket& BatchState::PopResult() {
+  BatchTicket& ticket = *results_.PopFront();
+  if (std::exchange(ticket.among_failures_, false)) unread_failures_.Remove(ticket);
+  return ticket;
+}
+
+Receipt BatchState::Next() {
+  const Door door(engine_);
+  if (door.Shut()) return {};
+  RejectOwnJob();
+  os::Parker parker;
+  Waiter waiter(*this, readers_, parker);
+  waiter.Await([this]() REQUIRES(engine_.mutex()) { return ReaderCanGoOn(); }, os::kNever, true);
+  return results_.Empty() ? Receipt() : Receipt(&PopResult());
+}
+
+BatchState::Results BatchState::TakeCompleted() {
+  const Door door(engine_);
+  if (door.Shut()) return {};
+  if (!ResultIsReady()) {
+    // While the workers have queued jobs to go on with, results can wait, and the caller is woken
+    // once for many. It must be back with more before those jobs run out.
+    os::Parker parker;
+    Waiter waiter(*this, readers_, parker);
+    const auto can_go_on = [this]() REQUIRES(engine_.mutex()) { return ReaderCanGoOn(); };
+    reader_threshold_ = queued_count_ / 2;
+    waiter.Await(can_go_on, os::Now() + tuning::kResultPatience, true);
+    reader_threshold_ = SIZE_MAX;
+    waiter.Await(can_go_on, os::kNever, true);
+  }
+  Results taken;
+  for (std::size_t left = tuning::kResultsPerHold;
+       left != 0 && ResultIsReady() && results_.Front()->Completed(); --left) {
+    taken.PushBack(PopResult());
+  }
+  result_ready_.Set(ResultIsReady());
+  return taken;
+}
+
+void BatchState::Finish() noexcept {
+  {
+    const Door door(engine_);
+    if (door.Shut()) return;
+    // It cannot wait for the job that it is called from.
+    orphaned_ = Inside::OfGroup(engine_.identity(), *this);
+    if (orphaned_) return;
+    AwaitFinish(os::kNever);
+  }
+  Dispose();
+}
+
+// No job is left and the Batch is gone, so no other thread can reach the results.
+void BatchState::Dispose() noexcept NO_THREAD_SAFETY_ANALYSIS {
+  on_stop.reset();
+  Results unread = std::exchange(results_, {});
+  while (BatchTicket* ticket = unread.PopFront()) ticket->DropReader();
+  if (first_error_ != nullptr) engine_.Report(std::exchange(first_error_, nullptr));
+  DropRef();
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,45 @@
+// The ticket of a batch's job.
+#pragma once
+
+#include "base/list.hpp"
+#include "results/result_ticket.hpp"
+
+#include <cstdint>
+#include <exception>
+
+namespace jobpool::detail {
+
+class BatchState;
+
+// Tags for a batch's lists. One link serves both its queued jobs and, later, its unread failures.
+struct ByStage;
+struct AmongResults;
+
+// It passes each step of its job's life on to its batch.
+class BatchTicket final : public ResultTicket, public Link<ByStage>, public Link<AmongResults> {
+ public:
+  BatchTicket(Engine& engine, const JobType& type, BatchState& batch) noexcept;
+
+  std::uint64_t Index() const override { return index_; }
+  Status Refusal() const override;
+  std::exception_ptr Deliver(Status status, std::exception_ptr error) override;
+  void FollowUp() override;
+
+  // Whether it returned, and its token had not fired by then, so that its work is whole.
+  bool Completed() const { return status() == Status::kOk && !interrupted_; }
+
+ private:
+  friend class BatchState;
+
+  void OnQueued() override;
+  void OnClaimed() override;
+  bool OnEnded(Status status) override;
+  BatchState& batch() const;
+
+  std::uint64_t index_ = 0;
+  bool from_own_job_ = false;
+  bool interrupted_ = false;
+  bool among_failures_ = false;
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,52 @@
+// Submit, and the Receipt behind Future and Result.
+#include <jobpool/detail/receipt.hpp>
+#include <jobpool/job_queue.hpp>
+#include <os/clock.hpp>
+
+#include "engine/door.hpp"
+#include "engine/pending_push.hpp"
+#include "results/result_ticket.hpp"
+
+#include <stdexcept>
+
+namespace jobpool::detail {
+
+Receipt AdmitWithReceipt(Engine& engine, const Offer& offer, const PushOptions& options) {
+  auto made = Ticket::Make<ResultTicket>(engine, *offer.type);
+  ResultTicket& ticket = *made;
+  ticket.BeginReading();
+  Receipt receipt(&ticket);
+  PendingPush push(engine, options, WhenFull::kWait);
+  push.Use(Ref<Ticket>::Adopt(made.Leak()));
+  const Door door(engine);
+  const Status status = door.Shut() ? Status::kClosed : engine.Admit(push, offer);
+  if (status != Status::kOk) ticket.EndRefused(status);
+  return receipt;
+}
+
+Receipt::Receipt(const Receipt& other) : ticket_(other.ticket_) {
+  if (ticket_ != nullptr) ticket_->AddReader();
+}
+
+ResultTicket& Receipt::Ticket() const {
+  if (ticket_ == nullptr) throw std::logic_error("jobpool: this Future or Result is empty");
+  return *ticket_;
+}
+
+void Receipt::Leave() noexcept { ticket_->DropReader(); }
+
+Status Receipt::Wait(Deadline deadline) const { return Ticket().Wait(os::Resolve(deadline)); }
+
+bool Receipt::Ready() const { return Ticket().Ended() || ticket_->engine().Inherited(); }
+
+bool Receipt::Cancel() const { return CancelTicket(Ticket()); }
+
+bool Receipt::OnEnd(void (*function)(void*), void* context) const {
+  return Ticket().CallOnEnd(function, context);
+}
+
+std::uint64_t Receipt::Index() const { return Ticket().Index(); }
+
+void* Receipt::Take() const { return Ticket().Take(); }
+
+}  // namespace jobpool::detail

@@ -1,0 +1,87 @@
+#include "results/result_ticket.hpp"
+
+#include "engine/door.hpp"
+#include "engine/engine.hpp"
+
+#include <stdexcept>
+#include <utility>
+
+namespace jobpool::detail {
+
+void ResultTicket::BeginReading() {
+  readers_.Store(1);
+  AddRefUnshared();
+  engine().AddRef();
+}
+
+void ResultTicket::DropReader() noexcept {
+  if (readers_.Load() != 1 && readers_.Subtract(1) != 1) return;
+  const auto pool = Ref<Engine>::Adopt(&engine());
+  const auto self = Ref<Ticket>::Adopt(this);
+  if (!Ended() && (flags_.Or(kAbandoned) & kDelivered) == 0) return;
+  if (std::exception_ptr unread = Dispose()) pool->Report(std::move(unread));
+}
+
+std::exception_ptr ResultTicket::Deliver(Status status, std::exception_ptr error) {
+  status_ = static_cast<std::uint8_t>(status);
+  error_ = std::move(error);
+  return (flags_.Or(kDelivered) & kAbandoned) != 0 ? Dispose() : nullptr;
+}
+
+std::exception_ptr ResultTicket::Dispose() {
+  if (status() == Status::kOk && type().destroy_result != nullptr) type().destroy_result(result());
+  std::exception_ptr error = std::exchange(error_, nullptr);
+  return error_read_ ? nullptr : error;
+}
+
+std::exception_ptr ResultTicket::ReadError() {
+  error_read_ = true;
+  return error_;
+}
+
+bool ResultTicket::OnEnded(Status /*status*/) {
+  os::Mutex& mutex = engine().mutex();
+  mutex.AssertHeld();
+  ended_.Store(true);
+  waiters_.WakeAll(mutex);
+  return on_end_.function != nullptr;
+}
+
+void ResultTicket::EndRefused(Status reason) {
+  status_ = static_cast<std::uint8_t>(reason);
+  ended_.Store(true);
+}
+
+Status ResultTicket::Wait(os::Time deadline) {
+  if (Ended()) return status();
+  Engine& pool = engine();
+  const Door door(pool);
+  if (door.Shut()) return Status::kClosed;
+  if (IsBeingEndedBy(pool.identity().CallingThread())) {
+    throw std::logic_error("jobpool: a job waits for its own future");
+  }
+  if (stage() == Stage::kQueued && deadline == os::kNever && pool.WaiterRunsJobs()) {
+    pool.RunForWaiter(*this);
+  }
+  const bool ended = stage() == Stage::kEnded || pool.Await(waiters_, deadline) == Status::kOk;
+  return ended ? status() : Status::kTimeout;
+}
+
+void* ResultTicket::Take() {
+  const Status outcome = Wait(os::kNever);
+  if ((flags_.Or(kTaken) & kTaken) != 0) throw std::logic_error("jobpool: Get was called twice");
+  if (outcome == Status::kFailed) std::rethrow_exception(std::exchange(error_, nullptr));
+  if (outcome != Status::kOk) throw Error(outcome);
+  return result();
+}
+
+bool ResultTicket::CallOnEnd(void (*function)(void*), void* context) {
+  if (Ended()) return false;
+  const Door door(engine());
+  if (door.Shut() || stage() == Stage::kEnded) return false;
+  if (on_end_.function != nullptr) throw std::logic_error("jobpool: a future is awaited twice");
+  on_end_ = {function, context};
+  return true;
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,74 @@
+// A ticket that keeps its job's outcome for readers: a Future, or a batch and then its Results.
+#pragma once
+
+#include <jobpool/status.hpp>
+#include <os/atomic.hpp>
+#include <os/clock.hpp>
+
+#include "base/wait_list.hpp"
+#include "job/ticket.hpp"
+
+#include <cstdint>
+#include <exception>
+
+namespace jobpool::detail {
+
+// A value or an exception that nobody takes is disposed of by whichever comes second: the job's
+// end, or the last reader's leaving. That is never under the lock. The exception then goes to
+// on_error, so that none vanishes (P8).
+class ResultTicket : public Ticket {
+ public:
+  using Ticket::Ticket;
+
+  // Makes the caller the first reader, before any other thread can reach the ticket. The readers
+  // together keep the ticket and the engine alive.
+  void BeginReading();
+  void AddReader() { readers_.Add(1); }
+  void DropReader() noexcept;
+
+  // For a ticket that was not accepted, and that no other thread knows of.
+  void EndRefused(Status reason);
+
+  bool Ended() const { return ended_.Load(); }
+  // How it ended, once it has.
+  Status status() const { return static_cast<Status>(status_); }
+
+  Status Wait(os::Time deadline);
+  // Waits, and then gives the value's address or throws. A second call throws std::logic_error.
+  void* Take();
+  // See PoolAccess::OnEnd.
+  bool CallOnEnd(void (*function)(void*), void* context);
+
+  // Its position in a batch.
+  virtual std::uint64_t Index() const { return 0; }
+
+  std::exception_ptr Deliver(Status status, std::exception_ptr error) override;
+  void FollowUp() override { on_end_.function(on_end_.context); }
+
+ protected:
+  bool OnEnded(Status status) override;
+
+  // Returns the job's exception, which then counts as read. It is for the only reader.
+  std::exception_ptr ReadError();
+
+ private:
+  enum Flag : std::uint8_t { kDelivered = 1, kAbandoned = 2, kTaken = 4 };
+
+  // Returns the exception, if that has to be reported.
+  std::exception_ptr Dispose();
+
+  os::Atomic<std::uint32_t> readers_;
+  os::Atomic<std::uint8_t> flags_;
+  os::Atomic<bool> ended_;
+  bool error_read_ = false;
+  std::uint8_t status_ = 0;  // A Status, in one byte to keep the ticket small.
+  std::exception_ptr error_;
+  // The pool's lock guards the rest.
+  WaitList waiters_;
+  struct {
+    void (*function)(void*) = nullptr;
+    void* context = nullptr;
+  } on_end_;
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,52 @@
+// The dispatcher: the thread that pairs queued jobs with free workers, and starts and stops them.
+#pragma once
+
+#include <os/clock.hpp>
+
+#include "engine/engine.hpp"
+#include "policy/growth_rule.hpp"
+#include "queue/worker_channel.hpp"
+#include "threads/worker_table.hpp"
+
+#include <cstddef>
+#include <exception>
+
+namespace jobpool::detail {
+
+// It lives on its thread's stack, from the pool's opening until its last worker is joined.
+class Dispatcher {
+ public:
+  // The thread's main function. It is called with the lock held.
+  static void Main(Engine& engine);
+
+ private:
+  explicit Dispatcher(Engine& engine) : engine_(engine) {}
+
+  void Run() REQUIRES(engine_.mutex());
+  void LookAtBacklog() REQUIRES(engine_.mutex());
+
+  // Each duty returns true if it let go of the lock, so that everything must be looked at again.
+  bool Pair() REQUIRES(engine_.mutex());
+  bool Retire() REQUIRES(engine_.mutex());
+  bool Grow() REQUIRES(engine_.mutex());
+  bool FreeSpareMemory() REQUIRES(engine_.mutex());
+
+  void Sleep() REQUIRES(engine_.mutex());
+  os::Time NextRetirement() const REQUIRES(engine_.mutex());
+  void StartWorker() REQUIRES(engine_.mutex());
+  void SurviveFailedStart(const std::exception_ptr& error) REQUIRES(engine_.mutex());
+
+  Engine& engine_;
+  WorkerTable workers_;
+  GrowthRule growth_;
+  // Workers that the last look asked for, and that have not yet been paired or started.
+  std::size_t wanted_ = 0;
+  // The worker that has been sent stop, and has not yet acknowledged.
+  const Mailbox* stopping_ = nullptr;
+  // When to try again to start a thread, after a failure.
+  os::Time retry_at_{};
+  // Whether on_error has heard of a failure since the last start that worked.
+  bool failure_reported_ = false;
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,69 @@
+#include "threads/worker.hpp"
+
+#include <os/lock.hpp>
+
+#include "job/thread_state.hpp"
+
+#include <string>
+
+namespace jobpool::detail {
+
+Worker::Worker(Engine& engine, std::size_t index) : engine_(engine), mailbox_(index) {
+  const auto main = [](void* worker) { static_cast<Worker*>(worker)->Main(); };
+  const Config& config = engine.config();
+  thread_.Start(config.threads, config.name, std::to_string(index), main, this);
+}
+
+// The worker holds the lock at all times, except while it runs user code, spins or sleeps.
+void Worker::Main() {
+  ThreadState& thread = engine_.identity().CallingThread();
+  thread.pool = &engine_.identity();
+  thread.worker_index = mailbox_.index;
+  const os::Lock lock(engine_.mutex());
+  Start();
+  try {
+    Serve();
+  } catch (...) {
+    // A job has called pthread_exit. The dispatcher replaces this worker if need be.
+    engine_.WorkerLost();
+    Stop();
+    throw;
+  }
+  Stop();
+}
+
+void Worker::Start() {
+  engine_.WorkerArrived();
+  {
+    const os::Unlocked unlocked(engine_.mutex());
+    engine_.hooks().WorkerStart(mailbox_.index);
+  }
+  engine_.WorkerStarted();
+}
+
+// Returns when it is sent stop. Each step that lets go of the lock is followed by a new look at the
+// queue, so the worker never registers beside a job that it could take.
+void Worker::Serve() {
+  for (bool may_search = false;;) {
+    if (engine_.RunNextJob()) {
+      may_search = true;
+    } else if (may_search) {
+      may_search = engine_.Search();
+    } else if (!engine_.FreeSpareMemory()) {
+      const Mailbox::Message message = engine_.Register(mailbox_);
+      if (message == Mailbox::Message::kStop) return;
+      if (message == Mailbox::Message::kRun) engine_.RunPairedJob(mailbox_);
+      may_search = true;
+    }
+  }
+}
+
+void Worker::Stop() {
+  {
+    const os::Unlocked unlocked(engine_.mutex());
+    engine_.hooks().WorkerStop(mailbox_.index);
+  }
+  engine_.AcknowledgeStop(mailbox_);
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,58 @@
+#include <os/mutex.hpp>
+
+#include "scheduler.hpp"
+
+namespace jobpool::os {
+
+using schedules::Condition;
+
+void Mutex::Lock() NO_THREAD_SAFETY_ANALYSIS {
+  canary_.Step("the lock", Condition([this] { return !held_; }));
+  Take();
+}
+
+void Mutex::Take() {
+  held_ = true;
+  holder_ = schedules::ThisThread();
+  ++schedules::ThisThreadState().locks_held;
+}
+
+void Mutex::Unlock() NO_THREAD_SAFETY_ANALYSIS {
+  AssertHeld();
+  if (before_unlock) before_unlock();
+  held_ = false;
+  --schedules::ThisThreadState().locks_held;
+}
+
+void Mutex::AssertHeld() const {
+  canary_.Check();
+  if (!held_ || holder_ != schedules::ThisThread()) schedules::Fail("the lock is not held");
+}
+
+bool Mutex::Wait(Parker& parker, Time deadline, Spin /*spin*/) NO_THREAD_SAFETY_ANALYSIS {
+  parker.woken_ = schedules::Mishap();
+  Unlock();
+  canary_.Step("a wake-up", Condition([&] { return parker.woken_ && !held_; }), deadline);
+  if (held_) {
+    Lock();
+  } else {
+    Take();
+  }
+  return parker.woken_;
+}
+
+// A spin of any length sees the value at its end.
+bool Mutex::SpinForFlag(const Flag& flag, Spin /*spin*/) NO_THREAD_SAFETY_ANALYSIS {
+  Unlock();
+  const bool rose = flag.Peek();
+  Lock();
+  return rose;
+}
+
+void Mutex::Wake(Parker& parker) {
+  AssertHeld();
+  parker.canary_.Step();
+  parker.woken_ = true;
+}
+
+}  // namespace jobpool::os

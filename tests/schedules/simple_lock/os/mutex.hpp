@@ -1,0 +1,48 @@
+// src/os/mutex.hpp for the engine's scenarios: one step for each call, which keeps their searches
+// small. The real lock has scenarios of its own, in real_lock/.
+#pragma once
+
+#include <os/annotations.hpp>
+#include <os/atomic.hpp>
+#include <os/clock.hpp>
+
+#include "os/canary.hpp"
+
+#include <functional>
+
+namespace jobpool::os {
+
+class Parker {
+ private:
+  friend class Mutex;
+
+  bool woken_ = false;
+  schedules::Canary canary_;
+};
+
+struct Spin {
+  Duration length{};
+  bool defers = false;
+};
+
+class CAPABILITY("mutex") Mutex {
+ public:
+  void Lock() ACQUIRE();
+  void Unlock() RELEASE();
+  void AssertHeld() const ASSERT_HELD();
+  bool Wait(Parker& parker, Time deadline = kNever, Spin spin = {}) REQUIRES(this);
+  bool SpinForFlag(const Flag& flag, Spin spin) REQUIRES(this);
+  void Wake(Parker& parker) REQUIRES(this);
+
+  // Called just before each Unlock, to check what must hold whenever the lock is free.
+  std::function<void()> before_unlock;
+
+ private:
+  void Take();
+
+  bool held_ = false;
+  schedules::ThreadId holder_ = 0;
+  schedules::Canary canary_;
+};
+
+}  // namespace jobpool::os
