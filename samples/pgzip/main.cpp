@@ -10,6 +10,8 @@
 #include <memory>
 #include <span>
 #include <stdexcept>
+#include <stop_token>
+#include <thread>
 #include <utility>
 
 #include "block.hpp"
@@ -22,29 +24,46 @@ namespace {
 constexpr int kMostWorkers = 1024;
 constexpr int kDefaultLevel = 6;
 
-void CompressStdin(std::size_t workers, int level) {
-  BlockReader reader;
-  Trailer trailer;
-  jobpool::Pool pool({.workers = workers, .name = "pgzip"});
+using Blocks = jobpool::Batch<std::unique_ptr<Block>>;
 
-  WriteToStdout(kHeader);
-  // The source and the sink share this thread, so a source that blocked would hold finished blocks
-  // back, and hide a full disk. Instead the pipeline drains whenever stdin pauses.
-  while (reader.WaitForInput()) {
-    jobpool::Pipeline(
-        pool, [&] { return reader.Next(); },
-        [level](std::unique_ptr<Block> block) {
-          thread_local Compressor compressor(level);
-          compressor.Compress(*block);
-          return block;
-        },
-        [&](std::unique_ptr<Block> block) {
-          WriteToStdout(std::span(block->output).first(block->output_size));
-          trailer.Add(*block);
-          reader.Recycle(std::move(block));
-        },
-        {.window = 2 * workers + 2});
+void QueueStdin(BlockReader& reader, Blocks& blocks, int level, const std::stop_token& stop) {
+  while (std::unique_ptr<Block> next = reader.Next(stop)) {
+    blocks.Queue([level, block = std::move(next)]() mutable {
+      thread_local Compressor compressor(level);
+      compressor.Compress(*block);
+      return std::move(block);
+    });
   }
+}
+
+// A Pipeline would read and write on one thread, so a slow stdin would hold finished blocks back,
+// and hide a full disk. Here each has a thread, and the number of blocks bounds the memory.
+void CompressStdin(std::size_t workers, int level) {
+  WriteToStdout(kHeader);
+  BlockReader reader(2 * workers + 3);
+  jobpool::Pool pool({.workers = workers, .queue_capacity = jobpool::kUnlimited, .name = "pgzip"});
+  Blocks blocks(pool, {.order = jobpool::Order::kInput});
+
+  std::exception_ptr read_error;
+  // If a write throws, this thread's destructor stops it.
+  std::jthread reading([&](const std::stop_token& stop) {
+    try {
+      QueueStdin(reader, blocks, level, stop);
+    } catch (...) {
+      read_error = std::current_exception();
+    }
+    blocks.QueueComplete();
+  });
+
+  Trailer trailer;
+  for (const auto& result : blocks.Results()) {
+    std::unique_ptr<Block> block = result.Get();
+    WriteToStdout(std::span(block->output).first(block->output_size));
+    trailer.Add(*block);
+    reader.Recycle(std::move(block));
+  }
+  reading.join();
+  if (read_error) std::rethrow_exception(read_error);
   WriteToStdout(trailer.Bytes());
   CloseStdout();
 }

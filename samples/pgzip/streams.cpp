@@ -1,6 +1,8 @@
 #include "streams.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,7 +16,6 @@
 namespace pgzip {
 namespace {
 
-constexpr int kPauseMilliseconds = 100;  // stdin has paused once it is silent for this long
 constexpr int kForever = -1;
 constexpr const char* kCannotRead = "cannot read stdin";
 constexpr const char* kCannotWrite = "cannot write stdout";
@@ -23,40 +24,61 @@ constexpr const char* kCannotWrite = "cannot write stdout";
   throw std::system_error(error, std::generic_category(), what);
 }
 
-// True when a read of stdin will not block; false at the timeout.
-bool PollStdin(int timeout_milliseconds) {
-  // With no events asked for, stdout reports only that it is broken.
-  std::array<pollfd, 2> streams = {{{STDIN_FILENO, POLLIN, 0}, {STDOUT_FILENO, 0, 0}}};
-  if (poll(streams.data(), streams.size(), timeout_milliseconds) < 0) Fail(kCannotRead);
-  if (streams[1].revents != 0) {
-    std::raise(SIGPIPE);
-    Fail(kCannotWrite, EPIPE);
-  }
-  return streams[0].revents != 0;
-}
-
 }  // namespace
 
-BlockReader::BlockReader() : filling_(std::make_unique_for_overwrite<Block>()) {}
+BlockReader::BlockReader(std::size_t most_blocks)
+    : filling_(std::make_unique_for_overwrite<Block>()), unmade_(most_blocks - 1) {
+  // The eventfd would take the number of a closed stdin, and pass for it.
+  if (fcntl(STDIN_FILENO, F_GETFD) < 0) Fail(kCannotRead);
+  stopped_ = eventfd(0, EFD_CLOEXEC);
+  if (stopped_ < 0) Fail("cannot make an eventfd");
+}
 
-bool BlockReader::WaitForInput() const { return filling_ && PollStdin(kForever); }
+BlockReader::~BlockReader() { close(stopped_); }
 
-std::optional<std::unique_ptr<Block>> BlockReader::Next() {
-  while (filling_ && PollStdin(kPauseMilliseconds)) {
+std::unique_ptr<Block> BlockReader::Next(const std::stop_token& stop) {
+  const std::stop_callback on_stop(stop, [this] { eventfd_write(stopped_, 1); });
+  while (filling_ && WaitForInput()) {
     const auto room = std::span(filling_->input).subspan(filling_->input_size);
     const ssize_t size = read(STDIN_FILENO, room.data(), room.size());
     if (size < 0) Fail(kCannotRead);
     if (size == 0) return std::exchange(filling_, nullptr);
     filling_->input_size += static_cast<std::size_t>(size);
-    if (filling_->input_size == kBlockSize) return std::exchange(filling_, BlockAfter(*filling_));
+    if (filling_->input_size == kBlockSize) {
+      return std::exchange(filling_, BlockAfter(*filling_, stop));
+    }
   }
-  return std::nullopt;
+  return nullptr;
 }
 
-void BlockReader::Recycle(std::unique_ptr<Block> block) { spares_.push_back(std::move(block)); }
+void BlockReader::Recycle(std::unique_ptr<Block> block) {
+  const std::lock_guard lock(mutex_);
+  spares_.push_back(std::move(block));
+  recycled_.notify_one();
+}
 
-std::unique_ptr<Block> BlockReader::BlockAfter(const Block& previous) {
-  if (spares_.empty()) spares_.push_back(std::make_unique_for_overwrite<Block>());
+// True when a read of stdin will not block; false after a stop.
+bool BlockReader::WaitForInput() const {
+  // With no events asked for, stdout reports only that it is broken.
+  std::array<pollfd, 3> entries = {
+      {{stopped_, POLLIN, 0}, {STDOUT_FILENO, 0, 0}, {STDIN_FILENO, POLLIN, 0}}};
+  if (poll(entries.data(), entries.size(), kForever) < 0) Fail(kCannotRead);
+  if (entries[0].revents != 0) return false;
+  if (entries[1].revents != 0) {
+    std::raise(SIGPIPE);
+    Fail(kCannotWrite, EPIPE);
+  }
+  return true;
+}
+
+// Null after a stop.
+std::unique_ptr<Block> BlockReader::BlockAfter(const Block& previous, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (spares_.empty() && unmade_ > 0) {
+    spares_.push_back(std::make_unique_for_overwrite<Block>());
+    --unmade_;
+  }
+  if (!recycled_.wait(lock, stop, [this] { return !spares_.empty(); })) return nullptr;
   std::unique_ptr<Block> block = std::move(spares_.back());
   spares_.pop_back();
   block->input_size = 0;

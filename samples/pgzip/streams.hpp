@@ -1,34 +1,45 @@
 // Standard input and output. Every failure is a std::system_error.
 #pragma once
 
+#include <condition_variable>
+#include <cstddef>
 #include <memory>
-#include <optional>
+#include <mutex>
 #include <span>
+#include <stop_token>
 #include <vector>
 
 #include "block.hpp"
 
 namespace pgzip {
 
-// Cuts stdin into blocks, at the same places however the bytes arrive. For one thread.
+// Cuts stdin into blocks, at the same places however the bytes arrive. One thread reads, and any
+// may recycle.
 class BlockReader {
  public:
-  BlockReader();
+  // Makes no more than `most_blocks`, which is at least 2.
+  explicit BlockReader(std::size_t most_blocks);
+  BlockReader(const BlockReader&) = delete;
+  BlockReader& operator=(const BlockReader&) = delete;
+  ~BlockReader();
 
-  // Waits until stdin has something to read; false once the last block has been handed out. If
-  // stdout's reader leaves meanwhile, fails as a write would.
-  bool WaitForInput() const;
-
-  // The next block. Nothing at the end, or when stdin pauses; a later call carries on from there.
-  std::optional<std::unique_ptr<Block>> Next();
+  // Waits for the next block, and for a recycled one to follow it if all are in use. Null at the
+  // end, or once `stop` fires. If stdout's reader leaves meanwhile, fails as a write would.
+  std::unique_ptr<Block> Next(const std::stop_token& stop);
 
   // Takes back a block that has been written, to fill it again.
   void Recycle(std::unique_ptr<Block> block);
 
  private:
-  std::unique_ptr<Block> BlockAfter(const Block& previous);
+  bool WaitForInput() const;
+  std::unique_ptr<Block> BlockAfter(const Block& previous, const std::stop_token& stop);
 
   std::unique_ptr<Block> filling_;  // null after the last
+  std::size_t unmade_;
+  int stopped_ = -1;  // an eventfd, through which a stop ends the wait for stdin
+
+  std::mutex mutex_;  // covers spares_
+  std::condition_variable_any recycled_;
   std::vector<std::unique_ptr<Block>> spares_;
 };
 

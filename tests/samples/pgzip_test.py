@@ -1,5 +1,6 @@
 """The pgzip tool, against gzip."""
 
+import contextlib
 import os
 import random
 import resource
@@ -8,6 +9,7 @@ import subprocess
 import tempfile
 import unittest
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import harness
@@ -28,6 +30,25 @@ def log(size: int) -> bytes:
     line = b'{"id": %d, "path": "/items/%d", "status": 200, "agent": "curl", "ms": %d}\n'
     below = random.Random(size).randrange
     return b"".join(line % (i, below(500), below(90)) for i in range(size // 64))[:size]
+
+
+def trickle_until(
+    process: "subprocess.Popen[bytes]", condition: Callable[[], object], what: str
+) -> None:
+    """Keeps stdin from falling silent, with too few bytes ever to fill a block."""
+
+    def after_a_line() -> object:
+        assert process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            os.write(process.stdin.fileno(), b"line\n")
+        return condition()
+
+    harness.wait_until(after_a_line, what)
+
+
+def limit_file_size() -> None:
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (BLOCK // 2, BLOCK // 2))
 
 
 class OutputTest(unittest.TestCase):
@@ -88,6 +109,22 @@ class OutputTest(unittest.TestCase):
                 process.communicate(data[pause:], timeout=harness.TIMEOUT)
             self.assertEqual(written(), self.compress(data))
 
+    def test_finished_blocks_come_out_while_stdin_trickles(self) -> None:
+        data = log(3 * BLOCK)
+        for jobs in ("-j1", "-j8"):
+            with self.subTest(jobs), tempfile.NamedTemporaryFile() as output, harness.start(
+                jobs, stdin=subprocess.PIPE, stdout=output
+            ) as process:
+                assert process.stdin
+                process.stdin.write(data)
+                process.stdin.flush()
+                written = Path(output.name).read_bytes
+                trickle_until(
+                    process,
+                    lambda: zlib.decompressobj(wbits=31).decompress(written()) == data,
+                    "the full blocks are written",
+                )
+
 
 class ErrorTest(unittest.TestCase):
     def expect_failure(self, done: "subprocess.CompletedProcess[bytes]", message: bytes) -> None:
@@ -101,10 +138,6 @@ class ErrorTest(unittest.TestCase):
             self.expect_failure(done, b"cannot write stdout: Bad file descriptor")
 
     def test_a_disk_that_fills_while_stdin_stays_open(self) -> None:
-        def limit_file_size() -> None:
-            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-            resource.setrlimit(resource.RLIMIT_FSIZE, (BLOCK // 2, BLOCK // 2))
-
         with tempfile.TemporaryFile() as output, harness.start(
             stdin=subprocess.PIPE, stdout=output, preexec_fn=limit_file_size
         ) as process:
@@ -113,6 +146,22 @@ class ErrorTest(unittest.TestCase):
             process.stdin.flush()
             self.assertEqual(process.wait(harness.TIMEOUT), 1)
             self.assertEqual(process.stderr.read(), b"pgzip: cannot write stdout: File too large\n")
+
+    def test_a_disk_that_fills_while_stdin_trickles(self) -> None:
+        with tempfile.TemporaryFile() as output, harness.start(
+            stdin=subprocess.PIPE, stdout=output, preexec_fn=limit_file_size
+        ) as process:
+            assert process.stdin and process.stderr
+            process.stdin.write(noise(BLOCK))
+            process.stdin.flush()
+            trickle_until(process, lambda: process.poll() is not None, "it has ended")
+            self.assertEqual(process.returncode, 1)
+            self.assertEqual(process.stderr.read(), b"pgzip: cannot write stdout: File too large\n")
+
+    def test_a_disk_that_fills_while_stdin_is_endless(self) -> None:
+        with open("/dev/urandom", "rb") as endless, tempfile.TemporaryFile() as output:
+            done = harness.run("-j1", stdin=endless, stdout=output, preexec_fn=limit_file_size)
+        self.expect_failure(done, b"cannot write stdout: File too large")
 
     def test_a_pipe_closes_while_stdin_is_endless_or_silent(self) -> None:
         # Python ignores SIGPIPE, and the program inherits that unless signals are restored.
