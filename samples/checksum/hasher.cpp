@@ -1,6 +1,7 @@
 #include "hasher.hpp"
 
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <unistd.h>
@@ -62,18 +63,25 @@ int Open(const File& file) {
 
 }  // namespace
 
-Hasher::Hasher() { fstat(STDOUT_FILENO, &output_); }
+Hasher::Hasher(Descriptors& descriptors) : descriptors_(descriptors) {
+  fstat(STDOUT_FILENO, &output_);
+  // OpenSSL would otherwise read its configuration at first use, when no descriptor may be free.
+  OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, nullptr);
+}
 
 void Hasher::Hash(File& file, const std::stop_token& stop) {
   if (file.error) return;
-  const int descriptor = Open(file);
-  if (descriptor < 0) {
-    file.error = {errno, std::generic_category()};
-    return;
-  }
-  const std::unique_ptr<const int, CloseDescriptor> closer(&descriptor);
-  if (file.kind == File::Kind::kFound && IsLeftOut(descriptor)) return;
-  HashContents(descriptor, file, stop);
+  int descriptor = -1;
+  const auto open_file = [&] {
+    descriptor = Open(file);
+    return descriptor >= 0;
+  };
+  const auto hash_file = [&] {
+    const std::unique_ptr<const int, CloseDescriptor> closer(&descriptor);
+    if (file.kind == File::Kind::kFound && IsLeftOut(descriptor)) return;
+    HashContents(descriptor, file, stop);
+  };
+  if (const std::error_code error = descriptors_.Use(open_file, hash_file)) file.error = error;
 }
 
 // After `checksum . > SUMS`, a line for the half-written SUMS could never be verified.

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <stop_token>
 
+#include "descriptors.hpp"
 #include "walk.hpp"
 
 namespace checksum {
@@ -14,7 +15,7 @@ namespace checksum {
 // Any number of threads may share one.
 class Hasher {
  public:
-  Hasher();
+  explicit Hasher(Descriptors& descriptors);
 
   // Sets the file's digest or its error. Sets neither once `stop` fires, or for a file found in a
   // folder that is this program's own output or is no longer a regular file.
@@ -26,6 +27,7 @@ class Hasher {
   bool IsLeftOut(int descriptor) const;
   void HashContents(int descriptor, File& file, const std::stop_token& stop);
 
+  Descriptors& descriptors_;
   struct stat output_ {};
   std::atomic<std::uint64_t> bytes_read_ = 0;
 };

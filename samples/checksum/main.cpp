@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "descriptors.hpp"
 #include "hasher.hpp"
 #include "report.hpp"
 #include "walk.hpp"
@@ -28,8 +29,9 @@ constexpr std::size_t kWindow = 32'768;
 
 // True if every path could be read.
 bool PrintChecksums(std::vector<std::string> paths, std::size_t workers) {
-  Walk walk(std::move(paths));
-  Hasher hasher;
+  Descriptors descriptors;
+  Walk walk(std::move(paths), descriptors);
+  Hasher hasher(descriptors);
   Report report(hasher);
   jobpool::Pool pool({.workers = workers, .name = "checksum"});
   jobpool::Pipeline(

@@ -5,7 +5,7 @@ if checksum_cli11.found() and checksum_crypto.found()
   sample_programs += {
     'checksum': executable(
       'checksum',
-      files('hasher.cpp', 'main.cpp', 'report.cpp', 'walk.cpp'),
+      files('descriptors.cpp', 'hasher.cpp', 'main.cpp', 'report.cpp', 'walk.cpp'),
       dependencies: [jobpool_dep, checksum_cli11, checksum_crypto],
     ),
   }

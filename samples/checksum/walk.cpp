@@ -30,7 +30,8 @@ unsigned TypeOf(DIR* directory, const dirent& entry) {
 
 }  // namespace
 
-Walk::Walk(std::vector<std::string> paths) : paths_(std::move(paths)) {}
+Walk::Walk(std::vector<std::string> paths, Descriptors& descriptors)
+    : descriptors_(descriptors), paths_(std::move(paths)) {}
 
 std::optional<File> Walk::Next() {
   while (!folders_.empty() || next_path_ < paths_.size()) {
@@ -71,17 +72,29 @@ std::optional<File> Walk::StepInFolder() {
 
 std::error_code Walk::ListNextNames(Folder& folder) {
   folder.has_unlisted = false;
-  const std::unique_ptr<DIR, CloseDirectory> directory(opendir(folder.path.c_str()));
-  if (!directory) return {errno, std::generic_category()};
+  DIR* directory = nullptr;
+  std::error_code read_error;
+  const auto open_folder = [&] {
+    directory = opendir(folder.path.c_str());
+    return directory != nullptr;
+  };
+  const auto read_folder = [&] {
+    const std::unique_ptr<DIR, CloseDirectory> closer(directory);
+    read_error = ReadNextNames(directory, folder);
+  };
+  const std::error_code open_error = descriptors_.Use(open_folder, read_folder);
+  return open_error ? open_error : read_error;
+}
 
+std::error_code Walk::ReadNextNames(DIR* directory, Folder& folder) {
   std::string name;
   while (true) {
     errno = 0;
-    const dirent* entry = readdir(directory.get());
+    const dirent* entry = readdir(directory);
     if (entry == nullptr) return {errno, std::generic_category()};
 
     name = entry->d_name;
-    const unsigned type = TypeOf(directory.get(), *entry);
+    const unsigned type = TypeOf(directory, *entry);
     if (name == "." || name == ".." || (type != DT_DIR && type != DT_REG)) continue;
     if (type == DT_DIR) name += '/';
     if (name <= folder.last_taken) continue;

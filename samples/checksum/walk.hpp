@@ -1,12 +1,16 @@
 // Turns the command line's paths into the files to hash, one at a time.
 #pragma once
 
+#include <dirent.h>
+
 #include <cstddef>
 #include <optional>
 #include <set>
 #include <string>
 #include <system_error>
 #include <vector>
+
+#include "descriptors.hpp"
 
 namespace checksum {
 
@@ -27,7 +31,7 @@ struct File {
 // a folder, links, pipes, sockets and devices are passed over. Holds no descriptor between calls.
 class Walk {
  public:
-  explicit Walk(std::vector<std::string> paths);
+  Walk(std::vector<std::string> paths, Descriptors& descriptors);
 
   // The next file, or a path with its error; nothing at the end.
   std::optional<File> Next();
@@ -40,10 +44,12 @@ class Walk {
     bool has_unlisted = true;
   };
 
-  static std::error_code ListNextNames(Folder& folder);
+  std::error_code ListNextNames(Folder& folder);
+  static std::error_code ReadNextNames(DIR* directory, Folder& folder);
   std::optional<File> VisitNamed(std::string path);
   std::optional<File> StepInFolder();
 
+  Descriptors& descriptors_;
   std::vector<std::string> paths_;
   std::size_t next_path_ = 0;
   std::vector<Folder> folders_;  // outermost first

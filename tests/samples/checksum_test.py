@@ -5,11 +5,13 @@ import hashlib
 import os
 import random
 import re
+import resource
 import signal
 import socket
 import subprocess
 import tempfile
 import unittest
+from collections.abc import Callable
 from pathlib import Path
 
 import harness
@@ -262,6 +264,45 @@ class ErrorTest(InScratchFolder):
         write("a", bytes(5_000_000))
         done = harness.run("-j2", "-", "a", preexec_fn=lambda: os.close(0))
         self.expect(done, sha256sum("a"), b"-: Bad file descriptor")
+
+
+class FewDescriptorsTest(InScratchFolder):
+    @staticmethod
+    def limit(descriptors: int) -> Callable[[], None]:
+        return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
+
+    def write_tree(self) -> list[str]:
+        """Files that take long enough for many to be open at once, each in a folder to list."""
+        paths = sorted(f"t/{number}/f" for number in range(64))
+        for path in paths:
+            write(path, path.encode())
+            os.truncate(path, 2_000_000)
+        return paths
+
+    def test_more_workers_than_descriptors(self) -> None:
+        expected = sha256sum(*self.write_tree())
+        for jobs, descriptors in (("-j1024", 8), ("-j16", 5), ("-j2", 4)):
+            with self.subTest(jobs):
+                self.expect(harness.run(jobs, "t", preexec_fn=self.limit(descriptors)), expected)
+
+    def test_named_files_and_streams_wait_their_turn_too(self) -> None:
+        paths = [name for path in self.write_tree() for name in (path, "-", "/dev/null")]
+        self.expect(harness.run("-j16", *paths, preexec_fn=self.limit(4)), sha256sum(*paths))
+
+    def test_inherited_descriptors_count(self) -> None:
+        expected = sha256sum(*self.write_tree())
+        inherited = [self.enterContext(open(os.devnull, "rb")).fileno() for _ in range(60)]
+        limit = self.limit(max(inherited) + 2)
+        self.expect(harness.run("-j32", "t", pass_fds=inherited, preexec_fn=limit), expected)
+
+    def test_with_none_to_wait_for_the_path_is_named(self) -> None:
+        with harness.start("-", "-", "/dev/null", stdin=subprocess.PIPE) as process:
+            assert process.stdin
+            process.stdin.write(bytes(2_000_000))  # more than a pipe holds, so it is being read
+            resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (3, 3))
+            output, errors = process.communicate(timeout=harness.TIMEOUT)
+        self.assertEqual((process.returncode, output), (1, sha256sum("-", stdin=bytes(2_000_000))))
+        self.assertEqual(errors.count(b": Too many open files\n"), 2)
 
 
 class RunningTest(InScratchFolder):
