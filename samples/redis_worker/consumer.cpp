@@ -46,6 +46,7 @@ void Consumer::Run(const std::function<bool()>& should_stop) {
 }
 
 void Consumer::Step(bool draining) {
+  RecordFailures();
   AcknowledgeOutcomes();
   RenewHeld();
   const std::size_t room = pool_.Cap() + pool_.JobQueue().Capacity() - held_.size();
@@ -99,13 +100,33 @@ void Consumer::CollectOutcomes() {
   if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
 }
 
+// An entry whose failure cannot be recorded must not be acknowledged, and must not take up room
+// either. So it is let go: it stays pending, and is reclaimed like a dead consumer's.
+void Consumer::RecordFailures() {
+  for (auto outcome = unacknowledged_.begin(); outcome != unacknowledged_.end();) {
+    const auto let_go = [&](const RedisError& error) {
+      std::cerr << "redis_worker: " << outcome->entry.id << " stays pending: " << error.what()
+                << '\n';
+      held_.erase(outcome->entry.id);
+      outcome = unacknowledged_.erase(outcome);
+    };
+    try {
+      if (outcome->failed) group_->RecordFailure(outcome->entry, outcome->text);
+      outcome->failed = false;  // not recorded again if a later command fails
+      ++outcome;
+    } catch (const Refusal& refusal) {
+      let_go(refusal);
+    } catch (const RedisError& error) {
+      // The server hangs up on a command that is too large, so a second loss blames the entry.
+      if (std::exchange(outcome->lost_connection, true)) let_go(error);
+      throw;
+    }
+  }
+}
+
 void Consumer::AcknowledgeOutcomes() {
   std::vector<std::string> ids;
-  for (Outcome& outcome : unacknowledged_) {
-    if (outcome.failed) group_->RecordFailure(outcome.entry, outcome.text);
-    outcome.failed = false;  // not recorded again if a later command fails
-    ids.push_back(outcome.entry.id);
-  }
+  for (const Outcome& outcome : unacknowledged_) ids.push_back(outcome.entry.id);
   group_->Acknowledge(ids);
   for (const std::string& id : ids) held_.erase(id);
   unacknowledged_.clear();
@@ -118,7 +139,7 @@ void Consumer::RenewHeld() {
   next_renewal_ = now + options_.reclaim_after / 4;
 }
 
-// Any refusal is treated like a lost connection: joining again also makes a missing group.
+// A refusal is treated like a lost connection: joining again also makes a missing group.
 void Consumer::Disconnect(const RedisError& error) {
   group_.reset();
   if (std::exchange(last_error_, error.what()) != error.what()) {

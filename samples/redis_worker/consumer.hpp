@@ -23,24 +23,27 @@ class Consumer {
   // Returns a line to print, or throws.
   using Handler = std::function<std::string(const Entry&)>;
 
-  // Throws RedisError: a server that is wrong from the start is not waited for.
+  // Throws as Group does: a server that is wrong from the start is not waited for.
   Consumer(GroupOptions options, std::size_t workers, std::size_t queue_capacity, Handler handler);
 
   // Works until `should_stop`, reconnecting as needed, then finishes the jobs that it holds. Throws
-  // if it cannot acknowledge those, or cannot print; their entries stay pending.
+  // if it cannot acknowledge those, cannot print, or reconnects to a server that is too old; their
+  // entries stay pending.
   void Run(const std::function<bool()>& should_stop);
 
  private:
   struct Outcome {
     Entry entry;
     bool failed = false;
-    std::string text{};  // the handler's line, or its error
+    std::string text{};            // the handler's line, or its error
+    bool lost_connection = false;  // while its failure was being recorded
   };
 
   void Step(bool draining);
   void Start(Entry entry);
   void RunOnWorker(Entry entry);
   void CollectOutcomes();
+  void RecordFailures();
   void AcknowledgeOutcomes();
   void RenewHeld();
   void Disconnect(const RedisError& error);

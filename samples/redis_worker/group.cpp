@@ -1,7 +1,7 @@
 #include "group.hpp"
 
 #include <iostream>
-#include <string_view>
+#include <stdexcept>
 #include <utility>
 
 namespace redis_worker {
@@ -9,6 +9,11 @@ namespace {
 
 // The cursor that starts a scan of the pending entries, and that the server returns at its end.
 constexpr const char* kScanStart = "0-0";
+
+// A scan from here finds nothing, so it shows what the server can do and changes no entry.
+constexpr const char* kScanEnd = "18446744073709551615-18446744073709551615";
+
+constexpr const char* kTooOld = "the server is too old: Redis 7 is needed";
 
 std::vector<Entry> ToEntries(const Reply& list) {
   std::vector<Entry> entries;
@@ -28,12 +33,38 @@ Group::Group(GroupOptions options)
     : options_(std::move(options)),
       redis_(options_.host, options_.port),
       reclaim_cursor_(kScanStart) {
+  Create();
+  AutoClaim(kScanEnd, 1);
+}
+
+void Group::Create() {
   try {
     // From the stream's start, so that jobs added before the group are run too.
     redis_.Command({"XGROUP", "CREATE", options_.stream, options_.group, "0", "MKSTREAM"});
-  } catch (const RedisError& error) {
-    if (std::string_view(error.what()).find("BUSYGROUP") == std::string_view::npos) throw;
+  } catch (const Refusal& refusal) {
+    if (refusal.reason().starts_with("BUSYGROUP")) return;
+    if (refusal.reason().starts_with("ERR unknown command")) throw std::runtime_error(kTooOld);
+    if (!refusal.reason().starts_with("OOM")) throw;
+    // A full server refuses before it looks for the group, but still serves one that exists.
+    try {
+      redis_.Command({"XPENDING", options_.stream, options_.group});
+    } catch (const Refusal&) {
+      throw refusal;
+    }
   }
+}
+
+// Redis 6.2 brought this command, and Redis 7 added the deleted entries to its reply.
+Reply Group::AutoClaim(const std::string& cursor, std::size_t count) {
+  try {
+    Reply reply = redis_.Command({"XAUTOCLAIM", options_.stream, options_.group, options_.consumer,
+                                  std::to_string(options_.reclaim_after.count()), cursor, "COUNT",
+                                  std::to_string(count)});
+    if (reply.items.size() >= 3) return reply;
+  } catch (const Refusal& refusal) {
+    if (!refusal.reason().starts_with("ERR unknown command")) throw;
+  }
+  throw std::runtime_error(kTooOld);
 }
 
 std::vector<Entry> Group::Fetch(std::size_t count, std::chrono::milliseconds wait) {
@@ -46,11 +77,7 @@ std::vector<Entry> Group::Fetch(std::size_t count, std::chrono::milliseconds wai
 }
 
 std::vector<Entry> Group::Reclaim(std::size_t count) {
-  const Reply reply =
-      redis_.Command({"XAUTOCLAIM", options_.stream, options_.group, options_.consumer,
-                      std::to_string(options_.reclaim_after.count()), reclaim_cursor_, "COUNT",
-                      std::to_string(count)});
-  if (reply.items.size() < 3) throw RedisError("the server is too old: Redis 7 is needed");
+  const Reply reply = AutoClaim(reclaim_cursor_, count);
   reclaim_cursor_ = reply.items[0].text;
   if (reclaim_cursor_ == kScanStart) {
     next_reclaim_ = std::chrono::steady_clock::now() + options_.reclaim_after / 2;

@@ -20,7 +20,8 @@ struct GroupOptions {
   std::chrono::milliseconds reclaim_after{30'000};
 };
 
-// One consumer's connection to a consumer group. Every call may throw RedisError.
+// One consumer's connection to a consumer group. Every call may throw RedisError. A server older
+// than Redis 7 is a plain std::runtime_error, because trying again would not help.
 class Group {
  public:
   // Makes the stream and the group if they are missing.
@@ -38,6 +39,8 @@ class Group {
   void RecordFailure(const Entry& entry, const std::string& error);
 
  private:
+  void Create();
+  Reply AutoClaim(const std::string& cursor, std::size_t count);
   std::vector<Entry> Reclaim(std::size_t count);
 
   GroupOptions options_;

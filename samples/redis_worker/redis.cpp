@@ -45,9 +45,7 @@ Reply Redis::Command(const std::vector<std::string>& words) {
                                                 starts.data(), sizes.data())),
       freeReplyObject);
   if (!raw) throw RedisError(std::string("lost the connection to Redis: ") + context_->errstr);
-  if (raw->type == REDIS_REPLY_ERROR) {
-    throw RedisError("Redis refused " + words.front() + ": " + raw->str);
-  }
+  if (raw->type == REDIS_REPLY_ERROR) throw Refusal(words.front(), raw->str);
   return Copy(*raw);
 }
 

@@ -15,6 +15,19 @@ class RedisError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The server answered a command with an error.
+class Refusal : public RedisError {
+ public:
+  Refusal(const std::string& command, const std::string& reason)
+      : RedisError("Redis refused " + command + ": " + reason), reason_(reason) {}
+
+  // The server's own words, which start with a code such as OOM.
+  const std::string& reason() const { return reason_; }
+
+ private:
+  std::string reason_;
+};
+
 // A string or an array. Any other reply, nil included, is empty.
 struct Reply {
   std::string text;

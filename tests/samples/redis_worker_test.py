@@ -3,6 +3,7 @@
 import json
 import math
 import pathlib
+import re
 import shlex
 import shutil
 import signal
@@ -15,6 +16,8 @@ from typing import Any
 import harness
 
 QUICK_RECLAIM = ("--reclaim-ms", "500")
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+TOO_OLD = "redis_worker: the server is too old: Redis 7 is needed\n"
 
 
 class Server:
@@ -27,10 +30,10 @@ class Server:
             self.port = str(probe.getsockname()[1])
         self.start()
 
-    def start(self) -> None:
+    def start(self, *options: str) -> None:
         self.process = subprocess.Popen(
             ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
-            + ["--unixsocket", self.socket_path, "--dir", str(self.folder)],
+            + ["--unixsocket", self.socket_path, "--dir", str(self.folder), *options],
             stdout=subprocess.DEVNULL,
         )
         harness.wait_until(lambda: b"PONG" in self.cli("PING").stdout, "Redis answers")
@@ -53,6 +56,18 @@ class Server:
 
     def group(self) -> dict[str, Any]:
         return dict(self.call("XINFO GROUPS jobs")[0])
+
+    def ids(self, stream: str = "jobs") -> list[str]:
+        return [entry[0] for entry in self.call(f"XRANGE {stream} - +")]
+
+    def pending_ids(self) -> list[str]:
+        return [entry[0] for entry in self.call("XPENDING jobs workers - + 1000")]
+
+    def tidy(self) -> Any:
+        """Runs the command that the manual gives for it."""
+        manual = (ROOT / "docs/integrations.md").read_text(encoding="utf-8")
+        [(script, stream)] = re.findall(r"^redis-cli --eval (\S+) (\S+)", manual, re.MULTILINE)
+        return json.loads(self.cli("--json", "--eval", str(ROOT / script), stream).stdout)
 
     def wait_until_pending(self, count: int) -> None:
         harness.wait_until(lambda: self.group()["pending"] == count, f"{count} are pending")
@@ -233,6 +248,122 @@ class WorkerTest(unittest.TestCase):
         result = harness.run(*self.address, "--stream", "my %s jobs")
         self.assertEqual(result.returncode, 1)
         self.assertIn(b"WRONGTYPE", result.stderr)
+
+    def expect_only_failures_to_stay_pending(self, obstacle: str, cure: str, reason: str) -> None:
+        """More entries fail than the consumer has room for, and none can be set aside."""
+        self.redis.add(["n 2", *["n bad"] * 5, "n 3", "n 4"])
+        self.redis.call("XGROUP CREATE jobs workers 0")
+        self.assertEqual(self.redis.call(obstacle), "OK")
+        malformed = self.redis.ids()[1:6]
+        flags = ("--workers", "1", "--queue", "1", *QUICK_RECLAIM)
+        first = Worker(self, "a", *flags)
+        harness.wait_until(lambda: first.numbers() == [2, 3, 4], "the good jobs have run")
+        self.assertEqual(first.stop(), 0)
+        self.assertEqual(self.redis.pending_ids(), malformed)
+        message = f"{malformed[0]} stays pending: Redis refused XADD: {reason}"
+        self.assertIn(message, first.errors.read_text())
+
+        Worker(self, "b", *flags).wait_for_message("stays pending")
+        self.redis.call(cure)
+        self.redis.wait_until_done()
+        set_aside = {fields[1] for _, fields in self.redis.call("XRANGE jobs:failed - +")}
+        self.assertEqual(set_aside, set(malformed))
+
+    def test_only_failures_stay_pending_on_a_full_server(self) -> None:
+        self.expect_only_failures_to_stay_pending(
+            "CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0", "OOM"
+        )
+
+    def test_only_failures_stay_pending_if_their_key_has_the_wrong_type(self) -> None:
+        self.expect_only_failures_to_stay_pending(
+            "SET jobs:failed text", "DEL jobs:failed", "WRONGTYPE"
+        )
+
+    def test_only_failures_stay_pending_if_their_key_is_forbidden(self) -> None:
+        self.expect_only_failures_to_stay_pending(
+            "ACL SETUSER default resetkeys ~jobs", "ACL SETUSER default allkeys", "NOPERM"
+        )
+
+    def test_only_a_failure_too_large_to_copy_stays_pending(self) -> None:
+        self.redis.add([f"n 0 padding {'x' * 60_000}"])
+        self.redis.cli("-x", "XADD", "jobs", "*", "n", commands="x" * 2_000_000)
+        self.redis.add(["n 3", "n 4", "n 5"])
+        self.redis.call("CONFIG SET client-query-buffer-limit 1mb")
+        worker = Worker(self, "a", "--workers", "1", "--queue", "0")
+        harness.wait_until(lambda: worker.numbers() == [3, 4, 5], "the good jobs have run")
+        self.assertEqual(worker.stop(), 0)
+        self.assertEqual(self.redis.pending_ids(), [self.redis.ids()[1]])
+        self.assertEqual(len(self.redis.ids("jobs:failed")), 1)
+
+    def test_a_full_server_without_the_group_is_an_error(self) -> None:
+        self.redis.call("CONFIG SET maxmemory 1")
+        result = harness.run(*self.address)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn(b"refused XGROUP: OOM", result.stderr)
+
+    def test_a_server_without_xautoclaim_is_too_old_at_the_start_or_later(self) -> None:
+        worker = Worker(self, "a")
+        self.redis.kill()
+        self.redis.start("--rename-command", "XAUTOCLAIM", "")  # as before Redis 6.2
+        self.assertEqual(worker.process.wait(harness.TIMEOUT), 1)
+        self.assertIn(TOO_OLD, worker.errors.read_text())
+        result = harness.run(*self.address)
+        self.assertEqual((result.returncode, result.stderr.decode()), (1, TOO_OLD))
+
+    def test_tidying_keeps_what_is_pending_or_unread(self) -> None:
+        self.redis.add([f"n {n}" for n in range(1, 11)])
+        ids = self.redis.ids()
+        self.assertEqual(self.redis.tidy(), [0, 0])
+        self.redis.call("XGROUP CREATE jobs workers 0")
+        self.redis.call("XREADGROUP GROUP workers retired COUNT 3 STREAMS jobs >")
+        self.redis.call("XREADGROUP GROUP workers dead COUNT 3 STREAMS jobs >")
+        self.redis.call(f"XACK jobs workers {' '.join(ids[:3])}")
+        self.assertEqual(self.redis.tidy(), [3, 1])
+        self.assertEqual(self.redis.pending_ids(), ids[3:6])
+
+        worker = Worker(self, "a", *QUICK_RECLAIM)
+        self.redis.wait_until_done()
+        self.assertCountEqual(worker.numbers(), range(4, 11))
+        self.assertEqual(self.redis.tidy()[0], 6)
+        consumers = self.redis.call("XINFO CONSUMERS jobs workers")
+        self.assertNotIn("dead", [consumer["name"] for consumer in consumers])
+
+    def test_tidying_waits_for_the_slowest_group(self) -> None:
+        ids = ["9-9", "9-10", "10-0", f"{2**63}-1", f"{2**63 + 1}-0"]
+        for entry_id in ids:
+            self.redis.call(f"XADD jobs {entry_id} n 1")
+        self.redis.call("XGROUP CREATE jobs fast $")
+        self.redis.call("XGROUP CREATE jobs slow 0")
+        for position, entry_id in enumerate(ids):
+            self.redis.call(f"XGROUP SETID jobs slow {entry_id}")
+            self.redis.tidy()
+            self.assertEqual(self.redis.ids(), ids[position:])
+
+    def test_tidying_beside_live_consumers_loses_no_job(self) -> None:
+        workers = [Worker(self, name, "--workers", "2", "--queue", "2") for name in "ab"]
+        for start in range(1, 301, 10):
+            self.redis.add([f"n {n} ms 2" for n in range(start, start + 10)])
+            self.redis.tidy()
+        self.redis.wait_until_done()
+        self.assertEqual(set(workers[0].numbers() + workers[1].numbers()), set(range(1, 301)))
+
+
+class Redis62(unittest.TestCase):
+    """Against a stand-in that gives Redis 6.2's replies for an empty stream."""
+
+    REPLIES = {b"XGROUP": b"+OK\r\n", b"XAUTOCLAIM": b"*2\r\n$3\r\n0-0\r\n*0\r\n"}
+
+    def test_says_so_and_exits(self) -> None:
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        listener.settimeout(harness.TIMEOUT)
+        port = str(listener.getsockname()[1])
+        with harness.start("--host", "127.0.0.1", "--port", port) as worker:
+            with listener.accept()[0] as client, client.makefile("rb") as commands:
+                while count := commands.readline():
+                    sizes_and_words = [commands.readline() for _ in range(2 * int(count[1:]))]
+                    client.sendall(self.REPLIES[sizes_and_words[1].strip()])
+            _, errors = worker.communicate(timeout=harness.TIMEOUT)
+        self.assertEqual((worker.returncode, errors.decode()), (1, TOO_OLD))
 
 
 class NoServer(unittest.TestCase):
