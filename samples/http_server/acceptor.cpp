@@ -12,15 +12,16 @@
 #include <system_error>
 #include <utility>
 
+#include "date.hpp"
+
 namespace http_server {
 namespace {
 
 // Sent before the request is read. It has no body, which suits HEAD as well.
-constexpr std::string_view kBusyResponse =
-    "HTTP/1.1 503 Service Unavailable\r\n"
-    "Retry-After: 1\r\n"
-    "Content-Length: 0\r\n"
-    "Connection: close\r\n\r\n";
+std::string BusyResponse() {
+  return "HTTP/1.1 503 Service Unavailable\r\nDate: " + HttpDate() +
+         "\r\nRetry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+}
 
 constexpr std::size_t kMaxRefusedClients = 512;
 constexpr int kAcceptsPerPoll = 64;
@@ -98,7 +99,7 @@ void Acceptor::AcceptSome(const Offer& offer) {
 
 void Acceptor::Refuse(Socket socket) {
   // A new socket's buffer is empty, so there is no need to wait for room in it.
-  if (!socket.WriteAll(kBusyResponse, Clock::now())) return;
+  if (!socket.WriteAll(BusyResponse(), Clock::now())) return;
   socket.EndOutput();
   if (refused_.size() == kMaxRefusedClients) {
     refused_.front().socket.DiscardInput();

@@ -7,6 +7,9 @@
 #include <sstream>
 #include <utility>
 
+#include "date.hpp"
+#include "target.hpp"
+
 namespace http_server {
 namespace {
 
@@ -23,6 +26,26 @@ Response BodyTooLarge() {
 
 Response HeaderTooLarge() {
   return {431, "the header is over " + std::to_string(kMaxHeaderBytes) + " bytes\n"};
+}
+
+Response Malformed(const std::string& why) { return {400, "malformed request: " + why + "\n"}; }
+
+bool IsHttp10(const Request& request) { return request.version() < 11; }
+
+// What RFC 9112 (3.2, 6.1 and 6.3) asks of a header, and Beast leaves to its user. It must be
+// called before the body is parsed, because Beast adds a trailer's fields to the header's.
+std::optional<Response> CheckHeader(const Parser& parser) {
+  const Request& request = parser.get();
+  const std::size_t hosts = request.count(http::field::host);
+  if (hosts == 0 && !IsHttp10(request)) return Malformed("Host is missing");
+  if (hosts > 1) return Malformed("there is more than one Host");
+  const auto host = request[http::field::host];
+  if (!IsValidHost({host.data(), host.size()})) return Malformed("Host is not a host and port");
+  if (request.count(http::field::transfer_encoding) != 0) {
+    if (IsHttp10(request)) return Malformed("HTTP/1.0 has no Transfer-Encoding");
+    if (!parser.chunked()) return Malformed("Transfer-Encoding must end in chunked");
+  }
+  return std::nullopt;
 }
 
 // Waits for the first byte of a request, past any blank lines. False if none comes.
@@ -49,14 +72,15 @@ std::optional<Response> ReadRequest(Socket& socket, std::string& input, Parser& 
     const bool needs_more = error == http::error::need_more;
     if (error == http::error::body_limit) return BodyTooLarge();
     if (error == http::error::header_limit) return HeaderTooLarge();
-    if (error && !needs_more) return Response{400, "malformed request: " + error.message() + "\n"};
-    if (parser.is_done()) break;
+    if (error && !needs_more) return Malformed(error.message());
 
     if (!had_header && parser.is_header_done()) {
+      if (auto rejection = CheckHeader(parser)) return rejection;
       // This client holds its body back until it hears from us, and no route reads one.
-      if (parser.get().count(http::field::expect) != 0) break;
+      if (parser.get().count(http::field::expect) != 0 && !IsHttp10(parser.get())) break;
       bytes_left = kMaxBodyBytes;
     }
+    if (parser.is_done()) break;
     if (bytes_left == 0 || (needs_more && input.size() >= bytes_left)) {
       return parser.is_header_done() ? BodyTooLarge() : HeaderTooLarge();
     }
@@ -66,9 +90,6 @@ std::optional<Response> ReadRequest(Socket& socket, std::string& input, Parser& 
       if (read == Socket::Read::kEnded) return Response{400, "the request was cut short\n"};
     }
   }
-  if (parser.get().count(http::field::transfer_encoding) != 0 && !parser.chunked()) {
-    return Response{400, "malformed request: Transfer-Encoding must end in chunked\n"};
-  }
   return std::nullopt;
 }
 
@@ -76,13 +97,19 @@ Response Answer(const Request& request, const Handler& handler) {
   if (request.method() != http::verb::get && request.method() != http::verb::head) {
     return {405, "only GET and HEAD are served\n"};
   }
-  return handler({request.target().data(), request.target().size()});
+  const std::string_view target(request.target().data(), request.target().size());
+  if (target.starts_with('/')) return handler(target);
+  const std::optional<AbsoluteTarget> absolute = ParseAbsoluteTarget(target);
+  if (!absolute) return Malformed("the target is neither a path nor a URL");
+  if (absolute->scheme != "http") return {421, "only http URLs are served\n"};
+  return handler(absolute->path_and_query);
 }
 
 std::string Serialize(Response response, const Request& request, bool keep_alive) {
   http::response<http::string_body> message;
   message.version(request.version());
   message.result(response.status);
+  message.set(http::field::date, HttpDate());
   message.set(http::field::content_type, response.content_type);
   if (message.result() == http::status::method_not_allowed) {
     message.set(http::field::allow, "GET, HEAD");

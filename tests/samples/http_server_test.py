@@ -1,6 +1,7 @@
 """Talks to the http_server sample over loopback, as well-behaved and as clumsy clients do."""
 
 import contextlib
+import email.utils
 import http.client
 import io
 import os
@@ -190,6 +191,67 @@ class Protocol(ServerTest):
                 self.assertEqual(client.ask(data).status, status)
                 self.assertTrue(client.ends_cleanly())
 
+    def test_a_missing_repeated_or_invalid_host_gets_a_400(self) -> None:
+        invalid = ["a b", "a, b", "a/b", "a?b", "user@a", "a:b", "a:80:80", "[::1", "[x]", "a\\b"]
+        for data in [
+            b"GET / HTTP/1.1\r\n\r\n",
+            b"GET http://test/ HTTP/1.1\r\n\r\n",
+            b"POST / HTTP/1.1\r\nContent-Length: 1\r\nExpect: 100-continue\r\n\r\n",
+            b"GET / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nHost: test\r\n\r\n",
+            request(headers="Host: test\r\n"),
+            request(headers="hOST: other\r\n"),
+            b"GET / HTTP/1.0\r\nHost: a\r\nHost: b\r\n\r\n",
+            *(f"GET / HTTP/1.1\r\nHost: {host}\r\n\r\n".encode() for host in invalid),
+        ]:
+            with self.subTest(data), contextlib.closing(Client(self.port)) as client:
+                self.assertEqual(client.ask(data).status, 400)
+                self.assertTrue(client.ends_cleanly())
+
+    def test_every_form_of_host_is_served(self) -> None:
+        for host in ["", "a", "A.b-c_d.", "a:", "a:0", "a:8080", "127.0.0.1:80", "[::1]", "[::1]:1"]:
+            response = self.ask(f"GET / HTTP/1.1\r\nHost: {host}\r\n\r\n".encode())
+            self.assertEqual(response.status, 200, host)
+
+    def test_an_absolute_target_is_served_as_its_path_is(self) -> None:
+        client = self.connect()
+        for url, path in [
+            ("http://test/", "/"),
+            ("http://test", "/"),
+            ("http://test?next=/sleep", "/?next=/sleep"),
+            ("HTTP://Other:8080/sleep?ms=1", "/sleep?ms=1"),
+            ("http://[::1]:80/sleep?ms=x", "/sleep?ms=x"),
+            ("http://test/a/../", "/a/../"),
+        ]:
+            got, expected = client.ask(request(url)), client.ask(request(path))
+            self.assertEqual((got.status, got.body), (expected.status, expected.body), url)
+
+    def test_a_target_that_is_no_path_or_http_url_is_refused(self) -> None:
+        malformed = ["*", "sleep", "test:80", "http://", "http:///sleep", "http:/sleep"]
+        for target in [*malformed, "http://user@test/", "http://test:x/", "http://test/#top"]:
+            self.assertEqual(self.ask(request(target)).status, 400, target)
+        for target in ["https://test/", "ftp://test/"]:
+            self.assertEqual(self.ask(request(target)).status, 421, target)
+
+    def test_doubtful_framing_ends_the_connection(self) -> None:
+        old = b"GET / HTTP/1.0\r\nConnection: keep-alive\r\n"
+        for header in [
+            old + b"Transfer-Encoding: chunked\r\n\r\n",
+            old + b"Transfer-Encoding: identity\r\nContent-Length: 5\r\n\r\n",
+            request(headers="Transfer-Encoding: chunked\r\nContent-Length: 5\r\n"),
+            request(headers="Content-Length: 5\r\nTransfer-Encoding: chunked\r\n"),
+            request(headers="Content-Length: 5\r\nContent-Length: 0\r\n"),
+            request(headers="Transfer-Encoding: chunked, gzip\r\n"),
+        ]:
+            with self.subTest(header), contextlib.closing(Client(self.port)) as client:
+                self.assertEqual(client.ask(header + b"0\r\n\r\n" + request()).status, 400)
+                self.assertTrue(client.ends_cleanly())
+
+    def test_http_1_0_has_no_expect(self) -> None:
+        client = self.connect()
+        fields = b"Connection: keep-alive\r\nExpect: 100-continue\r\nContent-Length: 1\r\n"
+        response = client.ask(b"GET / HTTP/1.0\r\n" + fields + b"\r\nx")
+        self.assertEqual(response.headers["Connection"], "keep-alive")
+
     def test_a_request_cut_short_gets_a_400(self) -> None:
         client = self.connect()
         client.socket.sendall(request()[:-2])
@@ -219,6 +281,18 @@ class Overload(ServerTest):
         self.assertEqual(silent.read().headers["Retry-After"], "1")
         first.close()
         self.wait_until_a_worker_is_free()
+
+    def test_every_response_has_a_date(self) -> None:
+        self.start("--workers", "1")
+        client = self.connect()
+        responses = [client.ask(data) for data in (request(), request("/no"), request("/", "PUT"))]
+        responses += [self.ask(request()), client.ask(b"not http\r\n\r\n")]
+        self.assertEqual([response.status for response in responses], [200, 404, 405, 503, 400])
+        for response in responses:
+            [date] = response.headers.get_all("Date", [""])
+            self.assertRegex(date, " GMT$")
+            parsed = email.utils.parsedate_to_datetime(date)
+            self.assertEqual(email.utils.format_datetime(parsed, usegmt=True), date)
 
     def test_refused_clients_that_never_leave_are_closed(self) -> None:
         self.start("--workers", "1")
