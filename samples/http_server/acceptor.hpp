@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -12,8 +13,8 @@
 
 namespace http_server {
 
-// Accepts connections on loopback, and answers 503 to those that no worker takes. It waits only in
-// one poll, so no client can hold it up.
+// Accepts connections on loopback, and answers 503 to those that no worker takes. It waits for
+// clients only in one poll, so none can hold it up.
 class Acceptor {
  public:
   // Moves the socket away and returns true, or leaves it and returns false.
@@ -27,9 +28,13 @@ class Acceptor {
   // Returns after the signal, with the port closed.
   void Run(const StopSignal& stop, const Offer& offer);
 
+  // Takes a socket that has been sent its last response, and closes it after the linger, so that no
+  // worker waits for that. Any thread may call it. Once Run has returned, the caller does the wait.
+  void Dismiss(Socket socket);
+
  private:
-  // Has been sent its 503, and is kept open until it has read it (see kLinger).
-  struct RefusedClient {
+  // Has been sent its last response, and is kept open until it has read it (see kLinger).
+  struct LingeringClient {
     Socket socket;
     Clock::time_point close_at;
   };
@@ -37,13 +42,21 @@ class Acceptor {
   std::vector<pollfd> Poll(const StopSignal& stop) const;
   void AcceptSome(const Offer& offer);
   void Refuse(Socket socket);
-  void TendRefused(std::span<const pollfd> entries);
+  void Linger(Socket socket);
+  void TendLingering(std::span<const pollfd> entries);
+  void TakeDismissed();
+  bool TryToEnd();
 
   Descriptor listener_;
   std::uint16_t port_ = 0;
-  std::deque<RefusedClient> refused_;  // oldest first
+  std::deque<LingeringClient> lingering_;  // oldest first
   Clock::time_point paused_until_{};
   bool reported_pause_ = false;
+
+  Descriptor doorbell_;  // an eventfd, which Dismiss rings
+  std::mutex mutex_;     // covers the next two
+  std::vector<Socket> dismissed_;
+  bool ended_ = false;
 };
 
 }  // namespace http_server

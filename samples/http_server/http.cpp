@@ -122,20 +122,36 @@ std::string Serialize(Response response, const Request& request, bool keep_alive
   return std::move(text).str();
 }
 
+// The seat is in `state` before any of the output leaves, because a client that has it all may come
+// back at once. False if the client is gone, or has not taken it all by the deadline.
+bool Send(Socket& socket, Seats::Seat& seat, Seats::State state, std::string_view output,
+          Clock::time_point deadline) {
+  do {
+    seat.Set(state);
+    if (!socket.WriteSome(output)) return false;
+    if (output.empty()) return true;
+    seat.Set(Seats::State::kBusy);
+  } while (socket.WaitUntilWritable(deadline));
+  return false;
+}
+
 }  // namespace
 
-void ServeConnection(Socket socket, const Handler& handler, std::chrono::milliseconds timeout,
-                     const StopSignal& stop) {
+bool ServeConnection(Socket& socket, Seats::Seat& seat, const Handler& handler,
+                     std::chrono::milliseconds timeout, const StopSignal& stop) {
   std::string input;
   while (AwaitRequest(socket, input, Clock::now() + timeout, stop)) {
     Parser parser;
     const auto rejection = ReadRequest(socket, input, parser, Clock::now() + timeout);
+    if (!rejection) seat.Set(Seats::State::kBusy);
     Response response = rejection ? *rejection : Answer(parser.get(), handler);
     const bool keep_alive = !rejection && parser.is_done() && parser.keep_alive() && !stop.Raised();
     const std::string output = Serialize(std::move(response), parser.get(), keep_alive);
-    if (!socket.WriteAll(output, Clock::now() + timeout)) return;
-    if (!keep_alive) return socket.Linger();
+    const auto state = keep_alive ? Seats::State::kListening : Seats::State::kClosing;
+    if (!Send(socket, seat, state, output, Clock::now() + timeout)) return false;
+    if (!keep_alive) return true;
   }
+  return false;
 }
 
 }  // namespace http_server

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "seats.hpp"
 #include "socket.hpp"
 #include "stop_signal.hpp"
 
@@ -21,7 +22,8 @@ using Handler = std::function<Response(std::string_view target)>;
 
 // Answers one client's requests in turn, until it leaves, errs or is too slow, or the signal comes.
 // It gets `timeout` to begin a request, again to finish it, and again to take the response.
-void ServeConnection(Socket socket, const Handler& handler, std::chrono::milliseconds timeout,
-                     const StopSignal& stop);
+// Returns true if it ended with a response, after which the socket must linger (see kLinger).
+bool ServeConnection(Socket& socket, Seats::Seat& seat, const Handler& handler,
+                     std::chrono::milliseconds timeout, const StopSignal& stop);
 
 }  // namespace http_server

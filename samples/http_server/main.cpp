@@ -14,6 +14,7 @@
 #include "acceptor.hpp"
 #include "http.hpp"
 #include "routes.hpp"
+#include "seats.hpp"
 
 namespace http_server {
 namespace {
@@ -25,28 +26,46 @@ struct Flags {
   std::optional<int> timeout_ms;
 };
 
+struct Client {
+  Socket socket;
+  Seats::Seat seat;  // last, so that it is free by the time that the client sees the socket close
+};
+
 void Serve(const Flags& flags) {
   const StopSignal stop;
   Acceptor acceptor(flags.port);
+  Seats seats(flags.workers);
   const std::chrono::milliseconds timeout(flags.timeout_ms.value_or(flags.idle_ms));
 
   Handler handler;  // set below, before the first connection: it needs the pool's collector
   const jobpool::JobTimes times;
-  jobpool::FuncPool<Socket> workers(
+  jobpool::FuncPool<Client> workers(
       {.workers = flags.workers,
        .min_workers = 0,
        .queue_capacity = 0,
        .idle_timeout = std::chrono::milliseconds(flags.idle_ms),
        .name = "http",
        .on_job_end = times},
-      [&](Socket socket) { ServeConnection(std::move(socket), handler, timeout, stop); });
+      [&](Client client) {
+        if (!ServeConnection(client.socket, client.seat, handler, timeout, stop)) return;
+        client.seat.Leave();
+        acceptor.Dismiss(std::move(client.socket));
+      });
   handler = [metrics = jobpool::PrometheusCollector(workers.pool(), times)](auto target) {
     return Route(target, metrics);
   };
 
   std::cout << "listening on 127.0.0.1:" << acceptor.port() << std::endl;
   acceptor.Run(stop, [&](Socket& socket) {
-    return workers.TryInvoke(std::move(socket)) == jobpool::Status::kOk;
+    const bool has_room = seats.HasRoom();
+    const int fd = socket.fd();
+    Client client{std::move(socket), {seats, fd}};
+    // With a seat free, Invoke waits at most for a worker that is on its way back to the pool.
+    const jobpool::Status status =
+        has_room ? workers.Invoke(std::move(client)) : workers.TryInvoke(std::move(client));
+    if (status == jobpool::Status::kOk) return true;
+    socket = std::move(client.socket);  // NOLINT(bugprone-use-after-move): a refusal moves nothing
+    return false;
   });
   workers.pool().Release();  // waits for the requests in flight
 }

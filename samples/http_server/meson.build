@@ -7,7 +7,15 @@ if http_cli11.found() and http_prometheus.found() and http_curl.found() and http
   sample_programs += {
     'http_server': executable(
       'http_server',
-      files('acceptor.cpp', 'http.cpp', 'main.cpp', 'routes.cpp', 'socket.cpp', 'target.cpp'),
+      files(
+        'acceptor.cpp',
+        'http.cpp',
+        'main.cpp',
+        'routes.cpp',
+        'seats.cpp',
+        'socket.cpp',
+        'target.cpp',
+      ),
       dependencies: [jobpool_dep, http_cli11, http_curl, http_prometheus],
     ),
   }

@@ -35,17 +35,14 @@ Socket::Read Socket::ReadSome(std::string& buffer, Clock::time_point deadline,
   return Clock::now() >= deadline ? Read::kTimedOut : Read::kEnded;
 }
 
-bool Socket::WriteAll(std::string_view data, Clock::time_point deadline) {
-  while (!data.empty()) {
-    const ssize_t size = send(fd(), data.data(), data.size(), MSG_NOSIGNAL);
-    if (size >= 0) {
-      data.remove_prefix(static_cast<std::size_t>(size));
-    } else if (!ShouldRetry(size) || !WaitFor(POLLOUT, deadline)) {
-      return false;
-    }
-  }
+bool Socket::WriteSome(std::string_view& data) {
+  const ssize_t size = send(fd(), data.data(), data.size(), MSG_NOSIGNAL);
+  if (size < 0) return ShouldRetry(size);
+  data.remove_prefix(static_cast<std::size_t>(size));
   return true;
 }
+
+bool Socket::WaitUntilWritable(Clock::time_point deadline) { return WaitFor(POLLOUT, deadline); }
 
 void Socket::EndOutput() { shutdown(fd(), SHUT_WR); }
 

@@ -31,8 +31,11 @@ class Socket {
   // Appends some input to `buffer`. With a `stop`, the signal ends the wait as kEnded.
   Read ReadSome(std::string& buffer, Clock::time_point deadline, const StopSignal* stop = nullptr);
 
-  // False if the client is gone, or has not taken it all by the deadline.
-  bool WriteAll(std::string_view data, Clock::time_point deadline);
+  // Sends what fits at once, and removes that from `data`. False if the client is gone.
+  bool WriteSome(std::string_view& data);
+
+  // False if nothing more fits by the deadline.
+  bool WaitUntilWritable(Clock::time_point deadline);
 
   // Tells the client that nothing more will come.
   void EndOutput();

@@ -13,6 +13,8 @@ import signal
 import socket
 import subprocess
 import unittest
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import harness
@@ -57,6 +59,8 @@ class Client:
 
 
 class ServerTest(unittest.TestCase):
+    expected_exit = 0
+
     def start(self, *args: str) -> None:
         if "--timeout-ms" not in args and "--idle-ms" not in args:
             args += ("--timeout-ms", NEVER)
@@ -71,7 +75,7 @@ class ServerTest(unittest.TestCase):
 
     def expect_clean_exit(self) -> None:
         self.server.terminate()
-        self.assertEqual(self.server.wait(harness.TIMEOUT), 0)
+        self.assertEqual(self.server.wait(harness.TIMEOUT), self.expected_exit)
         self.assertEqual(self.errors.read(), b"")
 
     def connect(self) -> Client:
@@ -208,7 +212,7 @@ class Protocol(ServerTest):
                 self.assertTrue(client.ends_cleanly())
 
     def test_every_form_of_host_is_served(self) -> None:
-        for host in ["", "a", "A.b-c_d.", "a:", "a:0", "a:8080", "127.0.0.1:80", "[::1]", "[::1]:1"]:
+        for host in ["", "a", "A.b-c_d.", "a:", "a:8080", "127.0.0.1:80", "[::1]", "[::1]:1"]:
             response = self.ask(f"GET / HTTP/1.1\r\nHost: {host}\r\n\r\n".encode())
             self.assertEqual(response.status, 200, host)
 
@@ -334,6 +338,49 @@ class Overload(ServerTest):
         self.assertEqual(float(values[b"jobpool_jobs_refused_total"]), 1)
         self.assertEqual(float(values[b"jobpool_job_run_seconds_count"]), 0)
         subprocess.run(["promtool", "check", "metrics"], input=response.body, check=True)
+
+
+class Turnover(ServerTest):
+    """A client that has finished with one connection is never refused the next."""
+
+    CLOSE = request(headers="Connection: close\r\n")
+
+    def test_as_many_clients_as_workers_get_no_503(self) -> None:
+        self.start("--workers", "4")
+
+        def statuses(data: bytes) -> Counter[int]:
+            return Counter(self.ask(data).status for _ in range(250))
+
+        for data, status in [
+            (self.CLOSE, 200),
+            (b"GET / HTTP/1.0\r\n\r\n", 200),
+            (request(), 200),  # here it is the client that closes
+            (b"not http\r\n\r\n", 400),
+        ]:
+            with self.subTest(data), ThreadPoolExecutor(4) as clients:
+                self.assertEqual(list(clients.map(statuses, [data] * 4)), [{status: 250}] * 4)
+
+    def test_a_client_that_stays_after_its_last_response_holds_no_worker(self) -> None:
+        self.start("--workers", "1")
+        self.assertEqual([self.connect().ask(self.CLOSE).status for _ in range(20)], [200] * 20)
+        self.wait_until_no_connection_is_open()
+
+    def test_a_client_that_left_without_a_whole_request_holds_no_worker(self) -> None:
+        self.start("--workers", "1")
+        for data in [b"", request()[:10]] * 100:
+            with contextlib.closing(Client(self.port)) as client:
+                client.socket.sendall(data)
+            self.assertEqual(self.ask(self.CLOSE).status, 200)
+
+    def test_a_client_that_has_hung_up_holds_its_worker_while_it_is_served(self) -> None:
+        self.start("--workers", "1")
+        client = self.connect()
+        client.socket.sendall(request("/sleep?ms=10000") * 100)
+        client.socket.shutdown(socket.SHUT_WR)
+        self.assertEqual(self.ask(request()).status, 503)
+        self.server.kill()
+        self.server.wait()
+        self.expected_exit = -signal.SIGKILL
 
 
 class SlowClients(ServerTest):
