@@ -15,3 +15,11 @@ foreach name, program : sample_programs
     )
   endif
 endforeach
+
+if 'trace' in sample_programs
+  test(
+    'recorder',
+    executable('recorder_test', 'recorder_test.cpp', dependencies: [test_dep, trace_json]),
+    suite: 'samples',
+  )
+endif
