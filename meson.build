@@ -33,5 +33,5 @@ if tests.allowed()
   subdir('tests')
 endif
 if benchmarks.allowed()
-  subdir('tests/bench')
+  subdir('bench')
 endif

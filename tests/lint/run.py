@@ -20,7 +20,7 @@ SCRIPTS = ["dev", ".ci/run", ".ci/setup.sh"]
 def sources(*suffixes: str) -> list[Path]:
     return sorted(
         path
-        for folder in ("include", "src", "samples", "tests", "docs")
+        for folder in ("include", "src", "samples", "tests", "bench", "docs")
         for path in (ROOT / folder).rglob("*")
         if path.suffix in suffixes
     )
@@ -83,7 +83,7 @@ def check_tidy(build: Path) -> bool:
     default_flags = flags[ROOT / "src/pool.cpp"] + [f"-I{ROOT / 'tests'}"]
 
     def tidy(source: Path) -> bool:
-        if source not in flags and source.is_relative_to(ROOT / "tests/bench"):
+        if source not in flags and source.is_relative_to(ROOT / "bench"):
             print(f"left out, as its peer is not installed: {source.relative_to(ROOT)}")
             return True
         return passes(

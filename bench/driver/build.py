@@ -55,7 +55,7 @@ class Build:
 
     def _follow_peers_prefix(self) -> None:
         """Meson does not notice a changed environment by itself."""
-        stamp = self.folder / "tests/bench/peers_prefix"
+        stamp = self.folder / "bench/peers_prefix"
         if stamp.exists() and stamp.read_text() != peers_prefix():
             self._run("meson", "setup", "--reconfigure", str(self.folder), str(self.source))
 
