@@ -63,12 +63,34 @@ foreach name, library : bench_peers
   )
 endforeach
 
-executable(
-  'bench_jobpool',
-  'pools/jobpool/speed.cpp',
-  dependencies: [bench_harness_dep, jobpool_dep],
-  kwargs: bench_options,
-)
+# For --against, run.py installs another revision of the library under this prefix. Each timed
+# program then gets a twin, which differs only in that library and its headers.
+revision_prefix = run_command(
+  'sh', '-c', 'printf %s "$JOBPOOL_REVISION_PREFIX"',
+  check: true,
+).stdout()
+configure_file(output: 'revision_prefix', command: ['printf', '%s', revision_prefix], capture: true)
+bench_libraries = {'': jobpool_dep}
+if revision_prefix != ''
+  bench_libraries += {
+    '_at_revision': declare_dependency(
+      compile_args: '-I' + revision_prefix / 'include',
+      link_args: revision_prefix / 'lib/libjobpool.a',
+    ),
+  }
+endif
+
+foreach suffix, library : bench_libraries
+  programs = {'jobpool': 'speed.cpp'}
+  foreach name, source : programs
+    executable(
+      'bench_' + name + suffix,
+      'pools/jobpool' / source,
+      dependencies: [bench_harness_dep, library],
+      kwargs: bench_options,
+    )
+  endforeach
+endforeach
 executable(
   'bench_resources',
   'pools/jobpool/resources.cpp',

@@ -9,10 +9,10 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from driver import pools, report
+from driver import pools, report, revision
 from driver.bench import Bench
 from driver.build import BenchError, Build
-from sections import compile_time, contention, http, loads, resources, results, tools
+from sections import compare, compile_time, contention, http, loads, resources, results, tools
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     "loads": loads.ten_loads,
@@ -26,8 +26,9 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "pgzip": tools.pgzip,
     "http": http.http,
     "compile": compile_time.compile_time,
+    "compare": compare.compare,
 }
-LOADS = (*pools.TEN_LOADS, *results.LOADS)
+LOADS = (*compare.WAYS,)
 POOLS = [pool.name.lower() for pool in pools.SELECTABLE]
 SHORTHANDS = {"floods": pools.FLOODS, "tbb": ["onetbb"]}
 
@@ -53,9 +54,10 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("build", type=Path, help="a Meson build folder")
-    add("sections", nargs="*", type=names_from([*SECTIONS]), help="default: all")
+    add("sections", nargs="*", type=names_from([*SECTIONS]), help="default: all but compare")
     add("--loads", type=names_from(LOADS), default=[], help=f"of: floods, {', '.join(LOADS)}")
     add("--pools", type=names_from(POOLS), default=[], help=f"of: {', '.join(POOLS)}")
+    add("--against", metavar="REV", help="also run jobpool as it was at this git revision")
     add("--rounds", type=int, help="runs to take the median of (default: 5)")
     add("--all-rounds", action="store_true", help="also repeat a load on peers far behind on it")
     add("--quick", action="store_true", help="a smoke test: one round of a twentieth of the work")
@@ -69,13 +71,24 @@ def parse_arguments() -> argparse.Namespace:
     if args.json and (args.json.is_dir() or not os.access(args.json.parent, os.W_OK)):
         parser.error(f"--json: cannot write {args.json}")
     args.sections = [name for names in args.sections for name in names]
+    if "compare" in args.sections and not args.against:
+        parser.error("compare needs --against")
     if not args.sections:
-        args.sections = sections_with(args.loads) if args.loads else [*SECTIONS]
+        args.sections = sections_with(args.loads)
     return args
 
 
 def sections_with(chosen: Sequence[str]) -> list[str]:
-    owners = {"loads": pools.TEN_LOADS, "results": results.LOADS}
+    """The sections that run these loads. With none chosen it is all that do not repeat others."""
+    if not chosen:
+        return [name for name in SECTIONS if name != "compare"]
+    owners = {
+        "loads": pools.TEN_LOADS,
+        "push": ["push-cost"],
+        "results": results.LOADS,
+        "resources": ["lifecycle"],
+        "elastic": ["cold"],
+    }
     return [section for section, own in owners.items() if set(own) & set(chosen)]
 
 
@@ -87,8 +100,13 @@ def describe_machine(build: Build) -> str:
 
 def run(args: argparse.Namespace) -> None:
     build = Build(args.build)
+    against = ""
+    if args.against:
+        installed = revision.install(build, args.against)
+        build.add_revision(installed.prefix)
+        against = installed.name
     scale = 0.05 if args.quick else 1
-    bench = Bench(build, args.rounds, args.all_rounds, scale, args.pools, args.loads)
+    bench = Bench(build, args.rounds, args.all_rounds, scale, args.pools, args.loads, against)
     machine = describe_machine(build)
     report.paragraph(f"{machine}. Medians of {args.rounds}.")
     if args.quick:
@@ -99,6 +117,8 @@ def run(args: argparse.Namespace) -> None:
     for name in args.sections:
         report.paragraph(f"## {name}: {SECTIONS[name].__doc__}")
         SECTIONS[name](bench)
+        bench.card.print_new_rows()
+        compare.judge(bench)
         bench.card.print_new_rows()
         if args.json:  # after each section, so that an interrupted run keeps what it has
             saved = {"machine": machine, "rounds": args.rounds, "quick": args.quick}

@@ -4,7 +4,7 @@ import math
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from . import children, pools
 from .build import Build
@@ -33,6 +33,17 @@ class Outcome:
         return best, self.of(best, figure)
 
 
+@dataclass(frozen=True)
+class Rematch:
+    """A race in which one way of using jobpool ran on both the working tree and the revision."""
+
+    load: str
+    title: str
+    now: Pool
+    then: Pool
+    outcome: Outcome
+
+
 @dataclass
 class Bench:
     build: Build
@@ -41,6 +52,8 @@ class Bench:
     scale: float
     chosen_pools: Sequence[str]  # empty: all
     chosen_loads: Sequence[str]
+    revision: str  # of --against, or ""
+    rematches: list[Rematch] = field(default_factory=list)  # not yet judged
     card: Scorecard = field(default_factory=Scorecard)
     record: dict[str, object] = field(default_factory=dict)  # every contest, for --json
 
@@ -55,6 +68,13 @@ class Bench:
             return not filtered or pool.name.lower() in self.chosen_pools
 
         return [pool for pool in wanted if self.build.has(pool.program) and selected(pool)]
+
+    def twin(self, pool: Pool) -> Pool | None:
+        """The same program on the revision's library, if there is one that has its calls."""
+        program = f"{pool.program}_at_revision"
+        if not self.revision or not self.build.has(program):
+            return None
+        return replace(pool, name=f"{pool.name}@{self.revision}", program=program)
 
     def can_run(self, targets: Sequence[str], commands: Sequence[str]) -> bool:
         """Whether a section has the programs it needs. If not, the report says which it lacks."""
@@ -100,10 +120,16 @@ class Bench:
         scale: float = 1,
         excuse: Excuse | None = None,
     ) -> Outcome:
-        """A contest of pools on one load."""
+        """A contest of pools on one load. The revision's twins take their turns in it too."""
+        title = title or load
         chosen = self.pools(*among)
-        contestants = {pool.name: self.measure(pool, load, *flags, scale=scale) for pool in chosen}
-        return self.contest(title or load, contestants, excuse=excuse)
+        twins = {pool: twin for pool in chosen if (twin := self.twin(pool))}
+        # Each twin runs next to its original, so that the two meet the same state of the machine.
+        playing = [one for pool in chosen for one in (pool, twins.get(pool)) if one]
+        contestants = {pool.name: self.measure(pool, load, *flags, scale=scale) for pool in playing}
+        outcome = self.contest(title, contestants, excuse=excuse)
+        self.rematches += [Rematch(load, title, *pair, outcome) for pair in twins.items()]
+        return outcome
 
     def probe(self, load: str, figure: str, *flags: str) -> float:
         """One figure of the program that counts jobpool's resources."""
