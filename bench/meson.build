@@ -81,7 +81,7 @@ if revision_prefix != ''
 endif
 
 foreach suffix, library : bench_libraries
-  programs = {'jobpool': 'speed.cpp'}
+  programs = {'jobpool': 'speed.cpp', 'scaling': 'scaling.cpp'}
   foreach name, source : programs
     executable(
       'bench_' + name + suffix,

@@ -12,7 +12,7 @@ from pathlib import Path
 from driver import pools, report, revision
 from driver.bench import Bench
 from driver.build import BenchError, Build
-from sections import compare, compile_time, contention, http, loads, resources, results, tools
+from sections import compare, compile_time, contention, http, loads, resources, results, scaling, tools
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     "loads": loads.ten_loads,
@@ -21,6 +21,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "resources": resources.resources,
     "elastic": resources.elastic,
     "growth": resources.growth,
+    "scaling": scaling.scaling,
     "contention": contention.contention,
     "checksum": tools.checksum,
     "pgzip": tools.pgzip,
@@ -28,7 +29,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "compile": compile_time.compile_time,
     "compare": compare.compare,
 }
-LOADS = (*compare.WAYS,)
+LOADS = (*compare.WAYS, *scaling.LOADS)
 POOLS = [pool.name.lower() for pool in pools.SELECTABLE]
 SHORTHANDS = {"floods": pools.FLOODS, "tbb": ["onetbb"]}
 
@@ -88,6 +89,7 @@ def sections_with(chosen: Sequence[str]) -> list[str]:
         "results": results.LOADS,
         "resources": ["lifecycle"],
         "elastic": ["cold"],
+        "scaling": scaling.LOADS,
     }
     return [section for section, own in owners.items() if set(own) & set(chosen)]
 

@@ -22,6 +22,14 @@ Stream = IO[bytes] | int
 TIME_LIMIT_S = 10.0
 
 
+class Crash(BenchError):
+    """A signal ended the program."""
+
+    def __init__(self, command: Sequence[str], number: int) -> None:
+        self.signal_name = signal.strsignal(number) or f"Signal {number}"
+        super().__init__(f"`{shlex.join(command)}` crashed: {self.signal_name}")
+
+
 @contextlib.contextmanager
 def child(
     command: Sequence[str], stdin: Stream = subprocess.DEVNULL, stdout: Stream = subprocess.PIPE
@@ -44,6 +52,8 @@ def run(
     """The command's output. Past the limit it is killed, and TimeoutExpired is raised."""
     with child(command, stdin, stdout) as process:
         output, _ = process.communicate(timeout=limit_s)
+    if process.returncode < 0:
+        raise Crash(command, -process.returncode)
     if process.returncode != 0:
         raise BenchError(f"`{shlex.join(command)}` ended with status {process.returncode}")
     return (output or b"").decode(errors="replace")

@@ -53,6 +53,7 @@ SELECTABLE = (JOBPOOL, *VARIANTS, *CPP_PEERS, GRPOOL)
 THREADS = Pool("threads", "bench_no_pool")
 SERIAL = Pool("serial", "bench_no_pool", "serial")
 RESOURCES = Pool("resources", "bench_resources")
+SCALING = Pool("scaling", "bench_scaling")
 
 FLOODS = ("tiny", "narrow", "crowd", "producers")
 WORK_LOADS = ("cpu", "short-io", "blocking", "mixed")

@@ -95,6 +95,10 @@ class Scorecard:
         if not math.isnan(ratio):
             self._add(label, "", number(ratio, "×"), target, ratio)
 
+    def failure(self, label: str, reason: str, target: Target | None) -> None:
+        """For a figure that could not be had, which misses its target."""
+        self.rows.append((label, reason, "", *((str(target), "NO") if target else ("", ""))))
+
     def remark(self, label: str, measured: str) -> None:
         self.rows.append((label, measured, "", "", ""))
 

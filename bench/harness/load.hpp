@@ -26,6 +26,12 @@ enum class Method {
   kThreadsStarted,
   kShrink,
   kShrinkUnderTrickle,
+  kFutureChain,
+  kStragglers,
+  kSharedWindow,
+  kOwnWindows,
+  kCancelStall,
+  kRethrows,
 };
 
 // What one job does.
@@ -43,11 +49,16 @@ struct Load {
   std::size_t queue = 1024;
   std::size_t jobs = 0;
   std::size_t producers = 1;
-  std::size_t window = 0;  // of a pipeline; 0 is the library's default
+  std::size_t window = 0;  // of a pipeline or batch; 0 is a pipeline's default
+  std::size_t size = 0;    // a second count, which the load's entry explains
+  double seconds = 0.1;    // how long a load that is run in passes goes on starting new ones
   Work work{};
 };
 
 std::span<const Load> AllLoads();
+
+// The load with about `factor` times the work.
+Load Scaled(Load load, double factor);
 
 // Results by name. The name gives the unit; plain "ns" is the time per job.
 using Figures = std::map<std::string, double>;

@@ -2,7 +2,6 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <exception>
 #include <iomanip>
 #include <iostream>
@@ -43,11 +42,9 @@ int Main(int argc, char** argv) {
   double scale = 1;
   int repeat = 1;
   bool describe = false;
-  std::map<std::string, std::size_t Load::*> fields{{"--workers", &Load::workers},
-                                                    {"--queue", &Load::queue},
-                                                    {"--jobs", &Load::jobs},
-                                                    {"--producers", &Load::producers},
-                                                    {"--window", &Load::window}};
+  std::map<std::string, std::size_t Load::*> fields{
+      {"--workers", &Load::workers},     {"--queue", &Load::queue},   {"--jobs", &Load::jobs},
+      {"--producers", &Load::producers}, {"--window", &Load::window}, {"--size", &Load::size}};
 
   CLI::App app{"Runs one load on one pool, and prints what it measured."};
   app.add_option("load", name)->required()->check(CLI::IsMember(loads));
@@ -56,7 +53,8 @@ int Main(int argc, char** argv) {
     app.add_option(flag, "In place of the load's own")
         ->check(CLI::Range(field == &Load::queue ? 0 : 1, 1'000'000'000));
   }
-  app.add_option("--scale", scale, "Multiplies the number of jobs")->check(CLI::Range(1e-6, 1e3));
+  app.add_option("--seconds", "How long to go on starting passes")->check(CLI::Range(0.0, 1e6));
+  app.add_option("--scale", scale, "Multiplies the amount of work")->check(CLI::Range(1e-6, 1e3));
   app.add_option("--repeat", repeat, "Runs, each on a new pool")->check(CLI::PositiveNumber);
   app.add_flag("--describe", describe, "Print the load's parameters and run nothing");
   CLI11_PARSE(app, argc, argv);
@@ -65,7 +63,8 @@ int Main(int argc, char** argv) {
   for (const auto& [flag, field] : fields) {
     if (app.count(flag) > 0) load.*field = app[flag]->as<std::size_t>();
   }
-  load.jobs = static_cast<std::size_t>(std::ceil(static_cast<double>(load.jobs) * scale));
+  if (app.count("--seconds") > 0) load.seconds = app["--seconds"]->as<double>();
+  load = Scaled(load, scale);
   if (describe) {
     Print(Describe(load));
     return 0;

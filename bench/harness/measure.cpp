@@ -8,6 +8,21 @@
 
 namespace bench {
 
+Clock::duration MeanOfPasses(const Load& load, const std::function<Clock::duration()>& pass) {
+  const auto end = Clock::now() + std::chrono::duration<double>(load.seconds);
+  Clock::duration total{};
+  Clock::rep passes = 0;
+  do {
+    total += pass();
+    ++passes;
+  } while (Clock::now() < end);
+  return total / passes;
+}
+
+void Require(bool right, std::string_view what) {
+  if (!right) throw std::runtime_error(std::string(what) + " is wrong");
+}
+
 std::chrono::nanoseconds ProcessCpuTime() {
   timespec time{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);

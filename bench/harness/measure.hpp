@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +31,13 @@ Clock::duration Time(std::invocable auto&& action) {
 inline Figures PerJob(Clock::duration time, std::size_t jobs) {
   return {{"ns", Nanoseconds(time) / static_cast<double>(jobs)}};
 }
+
+// Calls `pass` once, and again until the load's `seconds` are up, so that a run is about as long
+// for a fast pool as for a slow one. Each pass returns the time of the part of it that counts.
+Clock::duration MeanOfPasses(const Load& load, const std::function<Clock::duration()>& pass);
+
+// Fails the run unless a result is right. `what` names the result.
+void Require(bool right, std::string_view what);
 
 // Used by all threads of the process so far.
 std::chrono::nanoseconds ProcessCpuTime();
