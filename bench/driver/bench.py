@@ -1,5 +1,6 @@
 """One run of the benchmark: what was selected, and what has been measured."""
 
+import functools
 import math
 import shutil
 import sys
@@ -84,6 +85,12 @@ class Bench:
             paragraph(f"Not measured, for want of: {', '.join(missing)}.")
         return not missing
 
+    @functools.cached_property
+    def spin_ns(self) -> float:
+        """The time of a round of work. It is measured once, so that all pools get equal jobs."""
+        command = [self.build.program(pools.THREADS.program), "calibration"]
+        return children.parse_figures(children.run(command))["spin_ns"]
+
     def describe(self, load: str, *flags: str) -> dict[str, int]:
         figures = self.measure(pools.THREADS, load, "--describe", *flags)()
         return {name: int(value) for name, value in figures.items()}
@@ -93,7 +100,7 @@ class Bench:
         if pool is pools.GRPOOL:
             command += [f"-{name}={value}" for name, value in self.describe(load, *flags).items()]
         else:
-            command += [*flags, f"--scale={self.scale * scale}"]
+            command += [*flags, f"--scale={self.scale * scale}", f"--spin-ns={self.spin_ns}"]
             command += ["--variant", pool.variant] if pool.variant else []
         return lambda: children.parse_figures(children.run([*command, load]))
 

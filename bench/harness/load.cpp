@@ -7,14 +7,15 @@ namespace bench {
 
 std::span<const Load> AllLoads() {
   using enum Method;
-  constexpr std::size_t kSpinsPerMicrosecond = 500;
-  constexpr Work kShortSpin{.spin = 2 * kSpinsPerMicrosecond};
-  constexpr Work kLongSpin{.spin = 200 * kSpinsPerMicrosecond};
+  constexpr Work kShortSpin{.ns = 2000};
+  constexpr Work kLongSpin{.ns = 200'000};
   constexpr Work kShortSleep{.sleep_us = 200};
   constexpr Work kLongSleep{.sleep_us = 10'000};
 
   // clang-format off
   static constexpr std::array kLoads = std::to_array<Load>({
+      {.name = "calibration", .method = kCalibration},
+
       // The ten that every pool runs. The first four are the floods.
       {.name = "tiny", .jobs = 500'000},
       {.name = "narrow", .workers = 100, .queue = 50, .jobs = 200'000},
@@ -31,9 +32,9 @@ std::span<const Load> AllLoads() {
       {.name = "batch", .method = kBatch, .jobs = 500'000},
       {.name = "pipeline-2us", .method = kPipeline, .jobs = 100'000, .work = kShortSpin},
       {.name = "pipeline-200us", .method = kPipeline, .jobs = 2000, .work = kLongSpin},
-      {.name = "foreach-even", .method = kForEach, .jobs = 1'000'000, .work = {.spin = 100}},
+      {.name = "foreach-even", .method = kForEach, .jobs = 1'000'000, .work = {.ns = 200}},
       {.name = "foreach-skewed", .method = kForEach, .jobs = 1'000'000,
-       .work = {.spin = 100, .skew = 16}},
+       .work = {.ns = 200, .skew = 16}},
 
       {.name = "cold", .method = kColdStart, .workers = 1000, .jobs = 1000, .work = kLongSleep},
       {.name = "threads-started", .method = kThreadsStarted, .workers = 1000, .jobs = 1'000'000},

@@ -11,6 +11,7 @@ namespace bench {
 
 // How a load is driven. Each program implements those that its library has a counterpart for.
 enum class Method {
+  kCalibration,
   kThroughput,
   kRoundTrip,
   kTrickle,
@@ -36,10 +37,11 @@ enum class Method {
 
 // What one job does.
 struct Work {
-  std::size_t spin = 0;      // rounds of Spin(), about 2 ns each
+  std::size_t ns = 0;        // how long it computes
   std::size_t sleep_us = 0;  // then a sleep
   std::size_t every = 1;     // one job in this many does that; the rest are empty
   std::size_t skew = 1;      // ForEach only: the first 1/skew of the elements do all the spinning
+  std::size_t spin = 0;      // `ns` in rounds of Spin(), which main fills in
 };
 
 struct Load {

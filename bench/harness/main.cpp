@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <exception>
 #include <iomanip>
 #include <iostream>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "harness/load.hpp"
+#include "harness/measure.hpp"
 
 namespace bench {
 namespace {
@@ -40,6 +42,7 @@ int Main(int argc, char** argv) {
   std::string name;
   std::string variant;
   double scale = 1;
+  double spin_ns = 0;
   int repeat = 1;
   bool describe = false;
   std::map<std::string, std::size_t Load::*> fields{
@@ -55,6 +58,8 @@ int Main(int argc, char** argv) {
   }
   app.add_option("--seconds", "How long to go on starting passes")->check(CLI::Range(0.0, 1e6));
   app.add_option("--scale", scale, "Multiplies the amount of work")->check(CLI::Range(1e-6, 1e3));
+  app.add_option("--spin-ns", spin_ns, "The time of a round of work; by default it is measured")
+      ->check(CLI::PositiveNumber);
   app.add_option("--repeat", repeat, "Runs, each on a new pool")->check(CLI::PositiveNumber);
   app.add_flag("--describe", describe, "Print the load's parameters and run nothing");
   CLI11_PARSE(app, argc, argv);
@@ -65,6 +70,11 @@ int Main(int argc, char** argv) {
   }
   if (app.count("--seconds") > 0) load.seconds = app["--seconds"]->as<double>();
   load = Scaled(load, scale);
+  if (load.work.ns > 0) {
+    if (spin_ns == 0) spin_ns = CalibrateSpin();
+    load.work.spin =
+        static_cast<std::size_t>(std::lround(static_cast<double>(load.work.ns) / spin_ns));
+  }
   if (describe) {
     Print(Describe(load));
     return 0;

@@ -1,5 +1,6 @@
 #include "harness/measure.hpp"
 
+#include <algorithm>
 #include <ctime>
 #include <fstream>
 #include <stdexcept>
@@ -41,14 +42,27 @@ double ProcStatus(std::string_view field, const std::filesystem::path& file) {
 void Settle() { std::this_thread::sleep_for(std::chrono::milliseconds(10)); }
 
 void Spin(std::size_t rounds) {
-  // A xorshift chain: each step needs the last, so it can be neither vectorised nor folded.
-  std::uint64_t state = rounds;
+  // A xorshift chain: each step needs the last, so it can be neither vectorised nor folded. It
+  // goes on from the thread's last call, or the processor would overlap one short job with the
+  // next.
+  thread_local std::uint64_t last = 1;
+  std::uint64_t state = last;
   for (std::size_t round = 0; round < rounds; ++round) {
     state ^= state << 13U;
     state ^= state >> 7U;
     state ^= state << 17U;
   }
   asm volatile("" : : "r"(state));
+  last = state;
+}
+
+double CalibrateSpin() {
+  // The median of many short samples ignores those that the scheduler interrupted.
+  constexpr std::size_t kRounds = 100'000;
+  std::vector<Clock::duration> samples(251);
+  for (Clock::duration& sample : samples) sample = Time([] { Spin(kRounds); });
+  std::sort(samples.begin(), samples.end());
+  return Nanoseconds(samples[samples.size() / 2]) / kRounds;
 }
 
 void Perform(const Work& work) {

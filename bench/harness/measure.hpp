@@ -52,6 +52,9 @@ void Settle();
 void Spin(std::size_t rounds);
 void Perform(const Work& work);
 
+// Measures how many nanoseconds a round of Spin() takes on this machine. It takes about 50 ms.
+double CalibrateSpin();
+
 // One counter for each job, which that job alone increments.
 class Slots {
  public:

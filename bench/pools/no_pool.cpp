@@ -40,10 +40,15 @@ Figures StartAndJoin(const Load& load) {
   return ColdStart<ThreadPerJob>(one_each);
 }
 
+Figures Calibration(const Load& /*load*/) { return {{"spin_ns", CalibrateSpin()}}; }
+
 }  // namespace
 
 std::map<std::string, Runners> Variants() {
-  return {{"", {{Method::kColdStart, ColdStart<ThreadPerJob>}, {Method::kLifecycle, StartAndJoin}}},
+  return {{"",
+           {{Method::kCalibration, Calibration},
+            {Method::kColdStart, ColdStart<ThreadPerJob>},
+            {Method::kLifecycle, StartAndJoin}}},
           {"serial", {{Method::kThroughput, Throughput<Serial>}}}};
 }
 
