@@ -1,6 +1,7 @@
 #include <folly/executors/CPUThreadPoolExecutor.h>
 #include <folly/futures/Future.h>
 
+#include <chrono>
 #include <utility>
 
 #include "harness/countdown.hpp"
@@ -10,12 +11,20 @@
 namespace bench {
 namespace {
 
+// folly advises throttling wake-ups where many very short jobs come at once. It would only delay
+// jobs that sleep, or that the caller waits for a few at a time.
+std::chrono::microseconds WakeUpInterval(const Load& load) {
+  const bool flood =
+      load.method == Method::kThroughput && load.work.ns == 0 && load.work.sleep_us == 0;
+  return std::chrono::microseconds(flood ? 100 : 0);
+}
+
 // Every thread is kept, on the queue that folly recommends for many short jobs.
 class FollyPool : public Countdown {
  public:
   explicit FollyPool(const Load& load)
       : executor_(std::pair(load.workers, load.workers),
-                  folly::CPUThreadPoolExecutor::makeThrottledLifoSemQueue()) {}
+                  folly::CPUThreadPoolExecutor::makeThrottledLifoSemQueue(WakeUpInterval(load))) {}
 
   void Push(std::invocable auto job) { executor_.add(Counted(job)); }
 
