@@ -11,6 +11,7 @@ bench_harness_dep = declare_dependency(
     'harness/load.cpp',
     'harness/main.cpp',
     'harness/measure.cpp',
+    'harness/workloads.cpp',
     kwargs: bench_options,
   ),
   dependencies: threads_dep,
@@ -21,6 +22,10 @@ bench_peers = {'no_pool': [], 'mutex': [], 'moodycamel': concurrentqueue_dep}
 tbb_dep = dependency('tbb', version: '>=2021.6', required: false, include_type: 'system')
 if tbb_dep.found()
   bench_peers += {'tbb': tbb_dep}
+endif
+openmp_dep = dependency('openmp', required: false)
+if openmp_dep.found()
+  bench_peers += {'openmp': openmp_dep}
 endif
 if cpp.has_header('asio/thread_pool.hpp')
   bench_peers += {'asio': []}
@@ -36,9 +41,11 @@ peers_include = peers_prefix / 'include'
 peers_lib = peers_prefix / 'lib'
 fs = import('fs')
 
-if cpp.has_header('taskflow/taskflow.hpp')
+# The recursive loads need the task groups of Taskflow 4.
+taskflow_header = 'taskflow/core/task_group.hpp'
+if cpp.has_header(taskflow_header)
   bench_peers += {'taskflow': []}
-elif peers_prefix != '' and fs.is_dir(peers_include / 'taskflow')
+elif peers_prefix != '' and fs.is_file(peers_include / taskflow_header)
   bench_peers += {'taskflow': declare_dependency(compile_args: ['-isystem', peers_include])}
 endif
 if peers_prefix != '' and fs.is_dir(peers_include / 'folly')

@@ -12,9 +12,21 @@ from pathlib import Path
 from driver import pools, report, revision
 from driver.bench import Bench
 from driver.build import BenchError, Build
-from sections import compare, compile_time, contention, http, loads, resources, results, scaling, tools
+from sections import (
+    compare,
+    compile_time,
+    contention,
+    http,
+    loads,
+    real_work,
+    resources,
+    results,
+    scaling,
+    tools,
+)
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
+    "real": real_work.real_work,
     "loads": loads.ten_loads,
     "push": loads.push_cost,
     "results": results.results,
@@ -29,9 +41,13 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "compile": compile_time.compile_time,
     "compare": compare.compare,
 }
-LOADS = (*compare.WAYS, *scaling.LOADS)
+LOADS = (*dict.fromkeys([*real_work.LOADS, *compare.WAYS, *scaling.LOADS]),)
 POOLS = [pool.name.lower() for pool in pools.SELECTABLE]
-SHORTHANDS = {"floods": pools.FLOODS, "tbb": ["onetbb"]}
+LOAD_GROUPS = {"floods": list(pools.FLOODS)} | {
+    group: [load for load in real_work.LOADS if load.startswith(f"{group}-")]
+    for group in ("stream", "rounds", "loops", "sort")
+}
+SHORTHANDS = LOAD_GROUPS | {"tbb": ["onetbb", "onetbb-enqueue"]}
 
 
 def names_from(known: Sequence[str]) -> Callable[[str], list[str]]:
@@ -56,9 +72,11 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("build", type=Path, help="a Meson build folder")
     add("sections", nargs="*", type=names_from([*SECTIONS]), help="default: all but compare")
-    add("--loads", type=names_from(LOADS), default=[], help=f"of: floods, {', '.join(LOADS)}")
+    load_names = ", ".join([*LOAD_GROUPS, *LOADS])
+    add("--loads", type=names_from(LOADS), default=[], help=f"of: {load_names}")
     add("--pools", type=names_from(POOLS), default=[], help=f"of: {', '.join(POOLS)}")
     add("--against", metavar="REV", help="also run jobpool as it was at this git revision")
+    add("--cpus", type=int, help="workers for the real work (default: the CPUs it may run on)")
     add("--rounds", type=int, help="runs to take the median of (default: 5)")
     add("--all-rounds", action="store_true", help="also repeat a load on peers far behind on it")
     add("--quick", action="store_true", help="a smoke test: one round of a twentieth of the work")
@@ -69,6 +87,8 @@ def parse_arguments() -> argparse.Namespace:
         args.rounds = 1 if args.quick else 5
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if args.cpus is not None and args.cpus < 1:
+        parser.error("--cpus must be at least 1")
     if args.json and (args.json.is_dir() or not os.access(args.json.parent, os.W_OK)):
         parser.error(f"--json: cannot write {args.json}")
     args.sections = [name for names in args.sections for name in names]
@@ -84,6 +104,7 @@ def sections_with(chosen: Sequence[str]) -> list[str]:
     if not chosen:
         return [name for name in SECTIONS if name != "compare"]
     owners = {
+        "real": real_work.LOADS,
         "loads": pools.TEN_LOADS,
         "push": ["push-cost"],
         "results": results.LOADS,
@@ -108,7 +129,9 @@ def run(args: argparse.Namespace) -> None:
         build.add_revision(installed.prefix)
         against = installed.name
     scale = 0.05 if args.quick else 1
-    bench = Bench(build, args.rounds, args.all_rounds, scale, args.pools, args.loads, against)
+    bench = Bench(
+        build, args.rounds, args.all_rounds, scale, args.pools, args.loads, args.cpus, against
+    )
     machine = describe_machine(build)
     report.paragraph(f"{machine}. Medians of {args.rounds}.")
     if args.quick:

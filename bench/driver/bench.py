@@ -53,6 +53,7 @@ class Bench:
     scale: float
     chosen_pools: Sequence[str]  # empty: all
     chosen_loads: Sequence[str]
+    cpus: int | None  # in place of the programs' own count
     revision: str  # of --against, or ""
     rematches: list[Rematch] = field(default_factory=list)  # not yet judged
     card: Scorecard = field(default_factory=Scorecard)
@@ -65,7 +66,7 @@ class Bench:
         """Those that are installed and selected."""
 
         def selected(pool: Pool) -> bool:
-            filtered = self.chosen_pools and pool in pools.SELECTABLE
+            filtered = self.chosen_pools and pool.name in (one.name for one in pools.SELECTABLE)
             return not filtered or pool.name.lower() in self.chosen_pools
 
         return [pool for pool in wanted if self.build.has(pool.program) and selected(pool)]
@@ -101,6 +102,7 @@ class Bench:
             command += [f"-{name}={value}" for name, value in self.describe(load, *flags).items()]
         else:
             command += [*flags, f"--scale={self.scale * scale}", f"--spin-ns={self.spin_ns}"]
+            command += [f"--cpus={self.cpus}"] if self.cpus else []
             command += ["--variant", pool.variant] if pool.variant else []
         return lambda: children.parse_figures(children.run([*command, load]))
 

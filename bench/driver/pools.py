@@ -47,11 +47,16 @@ GRPOOL = Pool(
     note="Go: a job may run on the thread that pushed it, and a sleeping job holds no thread",
 )
 
-SELECTABLE = (JOBPOOL, *VARIANTS, *CPP_PEERS, GRPOOL)
+# These take part only in the real work.
+OPENMP = Pool("OpenMP", "bench_openmp", note="tasks and loops; the caller is one of the workers")
+TBB_ENQUEUE = Pool("oneTBB-enqueue", "bench_tbb", "enqueue", note="`task_arena::enqueue`")
+
+ON_TEN_LOADS = (JOBPOOL, *VARIANTS, *CPP_PEERS, GRPOOL)
+SELECTABLE = (*ON_TEN_LOADS, OPENMP, TBB_ENQUEUE)
 
 # Yardsticks and probes, which --pools does not filter.
 THREADS = Pool("threads", "bench_no_pool")
-SERIAL = Pool("serial", "bench_no_pool", "serial")
+SERIAL = Pool("serial", "bench_no_pool", "serial", note="the same code on one thread, with no pool")
 RESOURCES = Pool("resources", "bench_resources")
 SCALING = Pool("scaling", "bench_scaling")
 

@@ -85,11 +85,11 @@ class Scorecard:
         self, label: str, ours: float, other: float, unit: str, target: Target | None = None
     ) -> None:
         """Adds no row unless both sides were measured."""
-        over, under = (other, ours) if target and target.at_least else (ours, other)
-        if not math.isnan(ours) and not math.isnan(other):
-            measured = f"{number(ours, unit)} against {number(other, unit)}"
-            ratio = over / under if under else math.inf
-            self._add(label, measured, number(ratio, "×"), target, ratio)
+        self._compare(label, ours, other, unit, target, bool(target and target.at_least))
+
+    def speed(self, label: str, ours: float, other: float, unit: str, goal: float | None) -> None:
+        """Like ratio, but it gives the other's time over ours even with no target."""
+        self._compare(label, ours, other, unit, speedup(goal) if goal else None, True)
 
     def mean_ratio(self, label: str, ratio: float, target: Target) -> None:
         if not math.isnan(ratio):
@@ -111,6 +111,15 @@ class Scorecard:
         missed = [row for row in judged if row[-1] != "yes"]
         paragraph(f"Targets met: {len(judged) - len(missed)} of {len(judged)}.")
         table(self.HEADER, missed)
+
+    def _compare(
+        self, label: str, ours: float, other: float, unit: str, target: Target | None, speed: bool
+    ) -> None:
+        over, under = (other, ours) if speed else (ours, other)
+        if not math.isnan(ours) and not math.isnan(other):
+            measured = f"{number(ours, unit)} against {number(other, unit)}"
+            ratio = over / under if under else math.inf
+            self._add(label, measured, number(ratio, "×"), target, ratio)
 
     def _add(
         self, label: str, measured: str, ratio: str, target: Target | None, value: float

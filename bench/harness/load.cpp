@@ -1,7 +1,9 @@
 #include "harness/load.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 
 namespace bench {
 
@@ -15,6 +17,43 @@ std::span<const Load> AllLoads() {
   // clang-format off
   static constexpr std::array kLoads = std::to_array<Load>({
       {.name = "calibration", .method = kCalibration},
+
+      // Real work. `jobs` counts the jobs, rounds, loops or elements of a pass. `size` is the jobs
+      // in a round, the elements in a loop, the width of a board or Fibonacci's argument.
+      {.name = "stream-100ns", .method = kStream, .workers = kEveryCpu, .jobs = 100'000,
+       .work = {.ns = 100}},
+      {.name = "stream-250ns", .method = kStream, .workers = kEveryCpu, .jobs = 100'000,
+       .work = {.ns = 250}},
+      {.name = "stream-500ns", .method = kStream, .workers = kEveryCpu, .jobs = 100'000,
+       .work = {.ns = 500}},
+      {.name = "stream-1us", .method = kStream, .workers = kEveryCpu, .jobs = 100'000,
+       .work = {.ns = 1000}},
+      {.name = "stream-5us", .method = kStream, .workers = kEveryCpu, .jobs = 40'000,
+       .work = {.ns = 5000}},
+      {.name = "rounds-8x1us", .method = kRounds, .workers = kEveryCpu, .jobs = 500, .size = 8,
+       .work = {.ns = 1000}},
+      {.name = "rounds-8x10us", .method = kRounds, .workers = kEveryCpu, .jobs = 200, .size = 8,
+       .work = {.ns = 10'000}},
+      {.name = "rounds-64x1us", .method = kRounds, .workers = kEveryCpu, .jobs = 200, .size = 64,
+       .work = {.ns = 1000}},
+      {.name = "loops-2000", .method = kShortLoops, .workers = kEveryCpu, .jobs = 2000,
+       .size = 2000},
+      {.name = "loops-20000", .method = kShortLoops, .workers = kEveryCpu, .jobs = 500,
+       .size = 20'000},
+      {.name = "spawning", .method = kSpawning, .workers = kEveryCpu, .jobs = 500'000,
+       .work = {.ns = 200}},
+      {.name = "nested", .method = kNestedGroups, .workers = kEveryCpu, .size = 11},
+      {.name = "fib", .method = kFibonacci, .workers = kEveryCpu, .size = 30},
+      {.name = "queens", .method = kQueens, .workers = kEveryCpu, .size = 12},
+      {.name = "quicksort", .method = kQuicksort, .workers = kEveryCpu, .jobs = 2'000'000},
+      {.name = "sort-random", .method = kSort, .workers = kEveryCpu, .jobs = 10'000'000},
+      {.name = "sort-sorted", .method = kSort, .workers = kEveryCpu, .jobs = 10'000'000,
+       .input = Input::kSorted},
+      {.name = "sort-few", .method = kSort, .workers = kEveryCpu, .jobs = 10'000'000,
+       .input = Input::kFewDistinct},
+      {.name = "reduce", .method = kReduce, .workers = kEveryCpu, .jobs = 50'000'000},
+      {.name = "pipeline", .method = kPipeline, .workers = kEveryCpu, .jobs = 100'000,
+       .work = kShortSpin},
 
       // The ten that every pool runs. The first four are the floods.
       {.name = "tiny", .jobs = 500'000},
@@ -64,7 +103,20 @@ std::span<const Load> AllLoads() {
 Load Scaled(Load load, double factor) {
   load.jobs = static_cast<std::size_t>(std::ceil(static_cast<double>(load.jobs) * factor));
   load.seconds *= factor;
+  // The work of a recursion is multiplied by about `growth` for each step in its size.
+  const auto resize = [&](double growth) {
+    const double size = static_cast<double>(load.size) + std::log(factor) / std::log(growth);
+    load.size = static_cast<std::size_t>(std::max(1L, std::lround(size)));
+  };
+  if (load.method == Method::kFibonacci) resize(std::numbers::phi);
+  if (load.method == Method::kQueens || load.method == Method::kNestedGroups) resize(5);
   return load;
+}
+
+Runners Join(std::initializer_list<Runners> parts) {
+  Runners all;
+  for (const Runners& part : parts) all.insert(part.begin(), part.end());
+  return all;
 }
 
 }  // namespace bench

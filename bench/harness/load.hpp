@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <map>
 #include <span>
 #include <string>
@@ -12,6 +13,16 @@ namespace bench {
 // How a load is driven. Each program implements those that its library has a counterpart for.
 enum class Method {
   kCalibration,
+  kStream,
+  kRounds,
+  kShortLoops,
+  kSpawning,
+  kNestedGroups,
+  kFibonacci,
+  kQueens,
+  kQuicksort,
+  kSort,
+  kReduce,
   kThroughput,
   kRoundTrip,
   kTrickle,
@@ -44,6 +55,12 @@ struct Work {
   std::size_t spin = 0;      // `ns` in rounds of Spin(), which main fills in
 };
 
+// What a sort is given.
+enum class Input { kRandom, kSorted, kFewDistinct };
+
+// As a number of workers, it stands for the CPUs that the process may run on. main fills that in.
+inline constexpr std::size_t kEveryCpu = 0;
+
 struct Load {
   std::string_view name;
   Method method = Method::kThroughput;
@@ -55,6 +72,7 @@ struct Load {
   std::size_t size = 0;    // a second count, which the load's entry explains
   double seconds = 0.1;    // how long a load that is run in passes goes on starting new ones
   Work work{};
+  Input input = Input::kRandom;
 };
 
 std::span<const Load> AllLoads();
@@ -65,6 +83,8 @@ Load Scaled(Load load, double factor);
 // Results by name. The name gives the unit; plain "ns" is the time per job.
 using Figures = std::map<std::string, double>;
 using Runners = std::map<Method, Figures (*)(const Load&)>;
+
+Runners Join(std::initializer_list<Runners> parts);
 
 // Defined once in each program: the ways in which it can use its library. The default is "".
 std::map<std::string, Runners> Variants();

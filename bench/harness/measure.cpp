@@ -1,5 +1,7 @@
 #include "harness/measure.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <ctime>
 #include <fstream>
@@ -22,6 +24,13 @@ Clock::duration MeanOfPasses(const Load& load, const std::function<Clock::durati
 
 void Require(bool right, std::string_view what) {
   if (!right) throw std::runtime_error(std::string(what) + " is wrong");
+}
+
+std::size_t AllowedCpus() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return std::thread::hardware_concurrency();
+  return static_cast<std::size_t>(CPU_COUNT(&allowed));
 }
 
 std::chrono::nanoseconds ProcessCpuTime() {

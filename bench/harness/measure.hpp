@@ -39,6 +39,9 @@ Clock::duration MeanOfPasses(const Load& load, const std::function<Clock::durati
 // Fails the run unless a result is right. `what` names the result.
 void Require(bool right, std::string_view what);
 
+// The CPUs in this thread's affinity mask.
+std::size_t AllowedCpus();
+
 // Used by all threads of the process so far.
 std::chrono::nanoseconds ProcessCpuTime();
 

@@ -28,6 +28,11 @@ Figures SubmitAndGet(const Load& load, std::invocable<ValueJob> auto submit, aut
   });
 }
 
+// For peers, which have no default window: jobpool's is eight items for each worker.
+inline std::size_t Window(const Load& load) {
+  return load.window > 0 ? load.window : 8 * load.workers;
+}
+
 // A serial source, parallel work and a serial sink that needs its input in order.
 class Stages {
  public:

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "harness/countdown.hpp"
+#include "harness/job_loads.hpp"
 #include "harness/push_loads.hpp"
 #include "harness/result_loads.hpp"
 
@@ -16,7 +17,8 @@ namespace {
 std::chrono::microseconds WakeUpInterval(const Load& load) {
   const bool flood =
       load.method == Method::kThroughput && load.work.ns == 0 && load.work.sleep_us == 0;
-  return std::chrono::microseconds(flood ? 100 : 0);
+  const bool burst = flood || load.method == Method::kStream || load.method == Method::kSpawning;
+  return std::chrono::microseconds(burst ? 100 : 0);
 }
 
 // Every thread is kept, on the queue that folly recommends for many short jobs.
@@ -50,7 +52,8 @@ Figures Futures(const Load& load) {
 }  // namespace
 
 std::map<std::string, Runners> Variants() {
-  return {{"", PushRunners<FollyPool>({{Method::kFutures, Futures}})}};
+  return {
+      {"", Join({PushRunners<FollyPool>({{Method::kFutures, Futures}}), JobRunners<FollyPool>()})}};
 }
 
 }  // namespace bench

@@ -8,11 +8,13 @@
 #endif
 
 #include <functional>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "harness/countdown.hpp"
+#include "harness/job_loads.hpp"
 #include "harness/push_loads.hpp"
 
 namespace bench {
@@ -30,11 +32,11 @@ class MoodycamelPool : public Countdown {
     for (std::size_t i = 0; i < threads_.size(); ++i) Push(nullptr);
   }
 
-  void Push(std::function<void()> job) { jobs_.enqueue(std::move(job)); }
-
-  void PushEach(std::size_t first, std::size_t last, std::invocable<std::size_t> auto make_job) {
-    const moodycamel::ProducerToken token(jobs_);
-    for (std::size_t job = first; job < last; ++job) jobs_.enqueue(token, make_job(job));
+  // Each thread that pushes has a token. A queue invalidates its tokens when it is destroyed.
+  void Push(std::function<void()> job) {
+    thread_local std::optional<moodycamel::ProducerToken> token;
+    if (!token || !token->valid()) token.emplace(jobs_);
+    jobs_.enqueue(*token, std::move(job));
   }
 
  private:
@@ -53,6 +55,8 @@ class MoodycamelPool : public Countdown {
 
 }  // namespace
 
-std::map<std::string, Runners> Variants() { return {{"", PushRunners<MoodycamelPool>()}}; }
+std::map<std::string, Runners> Variants() {
+  return {{"", Join({PushRunners<MoodycamelPool>(), JobRunners<MoodycamelPool>()})}};
+}
 
 }  // namespace bench

@@ -1,14 +1,20 @@
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_invoke.h>
 #include <oneapi/tbb/parallel_pipeline.h>
+#include <oneapi/tbb/parallel_reduce.h>
+#include <oneapi/tbb/parallel_sort.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
-#include <stdexcept>
+#include <functional>
+#include <numeric>
 
 #include "harness/countdown.hpp"
+#include "harness/job_loads.hpp"
 #include "harness/push_loads.hpp"
+#include "harness/recursive_loads.hpp"
 #include "harness/result_loads.hpp"
 
 namespace bench {
@@ -36,10 +42,71 @@ class TbbPool : public Countdown {
   tbb::task_arena arena_;
 };
 
-// oneTBB's algorithms run on the calling thread too, so it counts as one of the workers.
+// Task groups and algorithms run on the calling thread too, so it counts as one of the workers.
+class Arena {
+ public:
+  explicit Arena(const Load& load)
+      : limit_(kParallelism, load.workers), arena_(static_cast<int>(load.workers)) {}
+
+  // A task group's destructor throws only if a wait is missing.
+  ~Arena() noexcept = default;
+
+  void Enter(std::invocable auto action) { arena_.execute(action); }
+
+  void Expect(std::size_t /*jobs*/) {}
+  void Push(std::invocable auto job) { group_.run(job); }
+  void Wait() { group_.wait(); }
+
+  static void Fork(std::invocable auto first, std::invocable auto second) {
+    tbb::parallel_invoke(first, second);
+  }
+
+  static void Group(auto fill) {
+    tbb::task_group group;
+    fill([&](auto job) { group.run(job); });
+    group.wait();
+  }
+
+ private:
+  tbb::global_control limit_;
+  tbb::task_arena arena_;
+  tbb::task_group group_;
+};
+
 Figures TimeAlgorithm(const Load& load, std::invocable<Slots&, std::size_t> auto run) {
-  const tbb::global_control limit(kParallelism, load.workers);
-  return WarmThenTime(load, run);
+  Arena arena(load);
+  return WarmThenTime(
+      load, [&](Slots& slots, std::size_t jobs) { arena.Enter([&] { run(slots, jobs); }); });
+}
+
+Figures ShortLoops(const Load& load) {
+  return TimeInside<Arena, SquareRoots>(load, [](Arena& /*arena*/, SquareRoots& roots) {
+    const auto chunk = [body = roots.Body()](const tbb::blocked_range<std::size_t>& range) {
+      for (std::size_t i = range.begin(); i < range.end(); ++i) body(i);
+    };
+    for (std::size_t loop = 0; loop < roots.Units(); ++loop) {
+      tbb::parallel_for(tbb::blocked_range<std::size_t>(0, roots.size()), chunk);
+    }
+  });
+}
+
+Figures Sort(const Load& load) {
+  return TimeInside<Arena, Unsorted>(load, [](Arena& /*arena*/, Unsorted& input) {
+    tbb::parallel_sort(input.values().begin(), input.values().end());
+  });
+}
+
+// The deterministic reduction splits down to the grain, which should be about 100,000 cycles of
+// work.
+Figures Reduce(const Load& load) {
+  constexpr std::size_t kGrain = 65'536;
+  return TimeInside<Arena, Terms>(load, [&](Arena& /*arena*/, Terms& terms) {
+    const tbb::blocked_range all(terms.values().begin(), terms.values().end(), kGrain);
+    const auto add = [](const auto& range, double sum) {
+      return std::accumulate(range.begin(), range.end(), sum);
+    };
+    terms.GiveSum(tbb::parallel_deterministic_reduce(all, 0.0, add, std::plus()));
+  });
 }
 
 Figures TaskGroup(const Load& load) {
@@ -51,7 +118,6 @@ Figures TaskGroup(const Load& load) {
 }
 
 Figures ParallelPipeline(const Load& load) {
-  if (load.window == 0) throw std::invalid_argument("oneTBB has no default window: give --window");
   return TimeAlgorithm(load, [&](Slots& slots, std::size_t /*jobs*/) {
     using enum tbb::filter_mode;
     Stages stages(load.work, slots);
@@ -62,7 +128,7 @@ Figures ParallelPipeline(const Load& load) {
     };
     const auto transform = [&](std::size_t item) { return stages.Transform(item); };
     const auto sink = [&](std::size_t item) { stages.Sink(item); };
-    tbb::parallel_pipeline(load.window,
+    tbb::parallel_pipeline(Window(load),
                            tbb::make_filter<void, std::size_t>(serial_in_order, source) &
                                tbb::make_filter<std::size_t, std::size_t>(parallel, transform) &
                                tbb::make_filter<std::size_t, void>(serial_in_order, sink));
@@ -81,9 +147,16 @@ Figures ParallelFor(const Load& load) {
 }  // namespace
 
 std::map<std::string, Runners> Variants() {
-  return {{"", PushRunners<TbbPool>({{Method::kBatch, TaskGroup},
-                                     {Method::kPipeline, ParallelPipeline},
-                                     {Method::kForEach, ParallelFor}})}};
+  using enum Method;
+  const Runners own{{kNestedGroups, NestedGroups<Arena>},
+                    {kShortLoops, ShortLoops},
+                    {kSort, Sort},
+                    {kReduce, Reduce},
+                    {kBatch, TaskGroup},
+                    {kPipeline, ParallelPipeline},
+                    {kForEach, ParallelFor}};
+  return {{"", Join({PushRunners<TbbPool>(own), JobRunners<Arena>(), ForkRunners<Arena>()})},
+          {"enqueue", JobRunners<TbbPool>()}};
 }
 
 }  // namespace bench

@@ -3,6 +3,7 @@
 from driver import pools
 from driver.bench import Bench
 from driver.pools import ELASTIC, FLOODS, JOBPOOL, PUSH_MANY, Pool
+from driver.real_loads import REAL_LOADS
 from driver.report import at_most
 
 from . import results
@@ -18,6 +19,7 @@ TIMES = {
 
 # Every timed load, with the ways in which jobpool runs it.
 WAYS: dict[str, tuple[Pool, ...]] = {
+    **{load.name: load.ours for load in REAL_LOADS if load.ours},
     **{load: (JOBPOOL, *(pools.VARIANTS if load in FLOODS else ())) for load in pools.TEN_LOADS},
     **{load: (JOBPOOL,) for load in results.LOADS},
     "push-cost": (JOBPOOL, PUSH_MANY),

@@ -50,7 +50,7 @@ def flood_mean(times: list[float]) -> float:
 
 
 def print_times(bench: Bench, outcomes: dict[str, Outcome]) -> None:
-    shown = bench.pools(*pools.SELECTABLE)
+    shown = bench.pools(*pools.ON_TEN_LOADS)
     times: dict[str, list[float]] = {}
     for load, outcome in outcomes.items():
         for figure, label in (TRICKLE_FIGURES if load == "trickle" else {"ns": load}).items():

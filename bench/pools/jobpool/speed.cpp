@@ -1,15 +1,28 @@
-// jobpool on every load that is timed.
+// jobpool on the timed loads whose calls every release has, so that it builds on any revision.
 #include <jobpool/jobpool.hpp>
 
 #include <algorithm>
 #include <stdexcept>
 
+#include "harness/job_loads.hpp"
 #include "harness/push_loads.hpp"
+#include "harness/recursive_loads.hpp"
 #include "harness/result_loads.hpp"
 #include "pools/jobpool/adapters.hpp"
 
 namespace bench {
 namespace {
+
+class Batches : public FixedPool {
+ public:
+  using FixedPool::FixedPool;
+
+  void Group(auto fill) {
+    jobpool::Batch<> batch(pool());
+    fill([&](auto job) { batch.Queue(job); });
+    batch.WaitAll();
+  }
+};
 
 // The pushing thread's time alone: it fills the queue, again and again, while no worker competes.
 template <std::derived_from<FixedPool> P>
@@ -77,7 +90,11 @@ Figures ForEach(const Load& load) {
 std::map<std::string, Runners> Variants() {
   using enum Method;
   return {
-      {"", PushRunners<FixedPool>({{kPushCost, PushCost<FixedPool>},
+      {"", PushRunners<FixedPool>({{kStream, Stream<FixedPool>},
+                                   {kRounds, Rounds<CountingPool>},
+                                   {kSpawning, Spawning<FixedPool>},
+                                   {kNestedGroups, NestedGroups<Batches>},
+                                   {kPushCost, PushCost<FixedPool>},
                                    {kLifecycle, Lifecycle},
                                    {kFutures, Futures},
                                    {kBatch, Batch},

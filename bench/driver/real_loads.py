@@ -1,0 +1,83 @@
+"""The real-work loads: who runs each, and how fast jobpool should be."""
+
+from dataclasses import dataclass, replace
+
+from . import pools
+from .pools import FOLLY, MOODYCAMEL, OPENMP, TBB_ENQUEUE, Pool
+
+JOBPOOL = replace(pools.JOBPOOL, note="the caller only waits")
+TBB = replace(pools.TBB, note="`task_group` and the algorithms; the caller is one of the workers")
+TASKFLOW = replace(pools.TASKFLOW, note="`silent_async`, `TaskGroup` and the algorithms")
+
+CONTESTANTS = (JOBPOOL, TBB, OPENMP, TBB_ENQUEUE, TASKFLOW, MOODYCAMEL, FOLLY)
+
+CALLER_WAITS = (TBB_ENQUEUE, TASKFLOW, MOODYCAMEL, FOLLY)
+EVERY_PEER = (TBB, OPENMP, *CALLER_WAITS)
+FORKING_PEERS = (TBB, OPENMP, TASKFLOW)
+NOT_OPENMP = (TBB, TASKFLOW)  # it has neither a sort nor a pipeline
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The least speed of `ours` against the best of some peers. With no speed it is a figure."""
+
+    ours: Pool
+    against: tuple[Pool, ...]
+    speed: float | None = None
+
+
+@dataclass(frozen=True)
+class RealLoad:
+    name: str
+    caption: str
+    unit: str  # what one time is for
+    peers: tuple[Pool, ...]
+    goals: tuple[Goal, ...]
+
+    @property
+    def ours(self) -> tuple[Pool, ...]:
+        """The ways in which jobpool runs it. The last gives the headline figure."""
+        return tuple(dict.fromkeys(goal.ours for goal in self.goals))
+
+
+def jobs(name: str, caption: str) -> RealLoad:
+    # Once a few tasks are queued, OpenMP calls a new one on the spot, which no push may do.
+    goal = Goal(JOBPOOL, (TBB, *CALLER_WAITS), 1)
+    return RealLoad(name, caption, "job", EVERY_PEER, (goal,))
+
+
+def rounds(name: str, caption: str) -> RealLoad:
+    goals = (Goal(JOBPOOL, CALLER_WAITS, 1),)
+    return RealLoad(name, caption, "round", EVERY_PEER, goals)
+
+
+def loops(name: str, caption: str) -> RealLoad:
+    return RealLoad(name, caption, "loop", FORKING_PEERS, ())
+
+
+def algorithm(name: str, caption: str, peers: tuple[Pool, ...] = FORKING_PEERS) -> RealLoad:
+    return RealLoad(name, caption, "pass", peers, ())
+
+
+REAL_LOADS = (
+    jobs("stream-100ns", "Stream of 100 ns jobs"),
+    jobs("stream-250ns", "Stream of 250 ns jobs"),
+    jobs("stream-500ns", "Stream of 500 ns jobs"),
+    jobs("stream-1us", "Stream of 1 µs jobs"),
+    jobs("stream-5us", "Stream of 5 µs jobs"),
+    rounds("rounds-8x1us", "Rounds of 8 jobs of 1 µs"),
+    rounds("rounds-8x10us", "Rounds of 8 jobs of 10 µs"),
+    rounds("rounds-64x1us", "Rounds of 64 jobs of 1 µs"),
+    loops("loops-2000", "Loops of 2,000 square roots"),
+    loops("loops-20000", "Loops of 20,000 square roots"),
+    jobs("spawning", "Jobs that push two more"),
+    RealLoad("nested", "Nested batches", "pass", FORKING_PEERS, (Goal(JOBPOOL, (TBB,), 0.5),)),
+    algorithm("fib", "Fibonacci by forks"),
+    algorithm("queens", "Twelve queens by forks"),
+    algorithm("quicksort", "Quicksort by forks"),
+    algorithm("sort-random", "Sort, random", NOT_OPENMP),
+    algorithm("sort-sorted", "Sort, already sorted", NOT_OPENMP),
+    algorithm("sort-few", "Sort, few distinct", NOT_OPENMP),
+    algorithm("reduce", "Sum of doubles"),
+    RealLoad("pipeline", "Pipeline, 2 µs items", "item", NOT_OPENMP, (Goal(JOBPOOL, (TBB,)),)),
+)
