@@ -1,81 +1,117 @@
 #!/usr/bin/env python3
-"""Draws the flood loads, from the file that `run.py --json` saves, as SVG on stdout."""
+"""Draws the real work, from the file that `run.py --json` saves, as SVG on stdout."""
 
 import argparse
 import json
+import math
 import sys
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
 
-from driver import pools
-from driver.children import TIME_LIMIT_S, Figures
-
-SHOWN = (pools.JOBPOOL, *pools.CPP_PEERS, pools.GRPOOL)
-CAPTIONS = {
-    "tiny": "2 workers, queue of 1,024",
-    "narrow": "100 workers, queue of 50",
-    "crowd": "1,000 workers, queue of 10,000",
-    "producers": "2 workers, 4 pushing threads",
-}
+from driver.bench import Outcome
+from driver.real_loads import REAL_LOADS, RealLoad
 
 # Mid-tones on no background, which read on light and dark pages alike.
-INK, PEER, ACCENT = "#737d89", "#8b949e", "#2f81f7"
-PANEL_WIDTH, NAME_WIDTH, BAR_WIDTH = 420, 110, 240
-ROW_HEIGHT, HEADER_HEIGHT = 21, 36
+INK, AHEAD, BEHIND = "#737d89", "#2f81f7", "#c9700f"
+WIDTH, ROW_HEIGHT, HEADER_HEIGHT, FOOTER_HEIGHT = 840, 21, 64, 60
+CAPTIONS_END, PLOT_START, PLOT_END, SPEEDS_END, PEERS_START = 205, 225, 625, 700, 714
+CENTRED, ENDING, BOLD = 'text-anchor="middle"', 'text-anchor="end"', 'font-weight="600"'
 
 
-def text(x: float, y: float, content: str, attributes: str = "") -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}" {attributes}>{escape(content)}</text>'
+@dataclass(frozen=True)
+class Row:
+    caption: str
+    peer: str
+    speeds: list[float]  # for each way in which jobpool ran the load; the headline is last
 
 
-def rates(medians: dict[str, Figures]) -> dict[pools.Pool, float]:
-    """Millions of jobs a second; 0 for a pool that passed the time limit."""
-    return {
-        pool: 1e3 / medians[pool.name]["ns"] if medians[pool.name] else 0
-        for pool in SHOWN
-        if pool.name in medians
-    }
+class Axis:
+    """A logarithmic scale, so that twice as fast and half as fast are bars of one length."""
+
+    def __init__(self, speeds: list[float]) -> None:
+        self._low = min(-1, math.floor(math.log2(min(speeds))))
+        self._high = max(1, math.ceil(math.log2(max(speeds))))
+
+    def ticks(self) -> list[float]:
+        return [2.0**power for power in range(self._low, self._high + 1)]
+
+    def x(self, speed: float) -> float:
+        share = (math.log2(speed) - self._low) / (self._high - self._low)
+        return PLOT_START + share * (PLOT_END - PLOT_START)
 
 
-def panel(load: str, by_pool: dict[pools.Pool, float], top_rate: float) -> list[str]:
-    parts = [text(0, 14, f"{load}: {CAPTIONS[load]}", 'font-weight="600"')]
-    for row, (pool, rate) in enumerate(sorted(by_pool.items(), key=lambda item: -item[1])):
-        y = 24 + row * ROW_HEIGHT
-        width = max(1, BAR_WIDTH * rate / top_rate)
-        ours = pool is pools.JOBPOOL
-        style = f'fill="{ACCENT}" font-weight="600"' if ours else ""
-        name = pool.name + (" (Go)" if pool is pools.GRPOOL else "" if pool.bounded else "*")
-        label = f"{rate:.2f}" if rate else f"over {TIME_LIMIT_S:.0f} s"
+def read_row(load: RealLoad, saved: dict[str, Any]) -> Row:
+    outcome = Outcome(saved["contests"][load.name]["medians"], set())
+    peer, best = outcome.best(load.peers)
+    speeds = [best / outcome.of(pool) for pool in load.ours]
+    if not all(0 < speed < math.inf for speed in speeds):
+        raise ValueError(f"{load.name} needs times for jobpool and for a peer")
+    return Row(load.caption, peer, speeds)
+
+
+def text(x: float, y: float, content: str, *attributes: str) -> str:
+    opening = " ".join([f'<text x="{x:.0f}" y="{y:.0f}"', *attributes])
+    return f"{opening}>{escape(content)}</text>"
+
+
+def draw_grid(axis: Axis, bottom: float) -> list[str]:
+    parts = []
+    for tick in axis.ticks():
+        label = f"{tick:.0f}×" if tick >= 1 else f"1/{1 / tick:.0f}"
         parts += [
-            text(NAME_WIDTH - 8, y + 12, name, f'text-anchor="end" {style}'),
-            f'<rect x="{NAME_WIDTH}" y="{y}" width="{width:.1f}" height="15" rx="2" '
-            f'fill="{ACCENT if ours else PEER}"/>',
-            text(NAME_WIDTH + width + 6, y + 12, label, style),
+            text(axis.x(tick), HEADER_HEIGHT - 12, label, CENTRED, 'font-size="12"'),
+            f'<path d="M{axis.x(tick):.1f} {HEADER_HEIGHT - 6}V{bottom}" stroke="{INK}" '
+            f'opacity="{1 if tick == 1 else 0.25}"/>',
         ]
     return parts
 
 
+def draw_row(row: Row, axis: Axis, y: float) -> list[str]:
+    *others, speed = row.speeds
+    colour = AHEAD if round(speed, 2) >= 1 else BEHIND
+    left, right = sorted((axis.x(1), axis.x(speed)))
+    return [
+        text(CAPTIONS_END, y + 12, row.caption, ENDING),
+        f'<rect x="{left:.1f}" y="{y}" width="{max(1, right - left):.1f}" height="15" '
+        f'fill="{colour}"/>',
+        *(
+            f'<circle cx="{axis.x(other):.1f}" cy="{y + 7.5}" r="4" fill="#fff" stroke="{INK}" '
+            'stroke-width="1.5"/>'
+            for other in others
+        ),
+        text(SPEEDS_END, y + 12, f"{speed:.2f}×", ENDING, BOLD, f'fill="{colour}"'),
+        text(PEERS_START, y + 12, row.peer),
+    ]
+
+
 def draw(saved: dict[str, Any]) -> str:
-    floods = {load: rates(saved["contests"][load]["medians"]) for load in pools.FLOODS}
-    top_rate = max(rate for by_pool in floods.values() for rate in by_pool.values())
-    panel_height = 42 + ROW_HEIGHT * max(map(len, floods.values()))
-    width, height = 2 * PANEL_WIDTH, HEADER_HEIGHT + 2 * panel_height + 12
-    title = "Millions of empty jobs a second; more is better"
+    rows = [read_row(load, saved) for load in REAL_LOADS if load.ours]
+    axis = Axis([speed for row in rows for speed in row.speeds])
+    bottom = HEADER_HEIGHT + ROW_HEIGHT * len(rows)
+    height = bottom + FOOTER_HEIGHT
+    title = "jobpool's speed against the best peer on each load; right is better"
     method = "a quick run" if saved["quick"] else f"medians of {saved['rounds']}"
+    notes = [f"{saved['machine']}; {method}."]
+    if any(len(row.speeds) > 1 for row in rows):
+        notes.insert(0, "Where there is a dot, the bar is with callers_help and the dot without.")
 
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" role="img" font-family="sans-serif" font-size="13" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
+        f'viewBox="0 0 {WIDTH} {height}" role="img" font-family="sans-serif" font-size="13" '
         f'fill="{INK}">',
         f"<title>{title}</title>",
-        text(0, 18, title, 'font-size="16" font-weight="600"'),
+        text(0, 18, title, 'font-size="16"', BOLD),
+        text(SPEEDS_END, HEADER_HEIGHT - 12, "Speed", ENDING, BOLD),
+        text(PEERS_START, HEADER_HEIGHT - 12, "Best peer", BOLD),
+        *draw_grid(axis, bottom),
     ]
-    for index, (load, by_pool) in enumerate(floods.items()):
-        x, y = index % 2 * PANEL_WIDTH, HEADER_HEIGHT + index // 2 * panel_height
-        parts += [f'<g transform="translate({x} {y})">', *panel(load, by_pool, top_rate), "</g>"]
-    footnote = f"* Unbounded queue. {saved['machine']}; {method}."
-    return "\n".join([*parts, text(0, height - 6, footnote, 'font-size="11"'), "</svg>"])
+    for index, row in enumerate(rows):
+        parts += draw_row(row, axis, HEADER_HEIGHT + index * ROW_HEIGHT)
+    for index, note in enumerate(notes):
+        parts.append(text(0, bottom + 24 + 18 * index, note, 'font-size="12"'))
+    return "\n".join([*parts, "</svg>"])
 
 
 def main() -> None:
@@ -85,7 +121,7 @@ def main() -> None:
     try:
         print(draw(json.loads(path.read_text())))
     except KeyError as error:
-        sys.exit(f"chart: {path} has no {error}: save a run that includes the four floods")
+        sys.exit(f"chart: {path} has no {error}: save a run that includes all the real work")
     except (OSError, ValueError, TypeError) as error:
         sys.exit(f"chart: cannot draw {path}: {error}")
 
