@@ -70,6 +70,14 @@ process_test = executable(
 )
 test('fork, exit, signals and limits', process_test, suite: 'stress', timeout: 300)
 
+thread_limit = executable(
+  'thread_limit',
+  'process/thread_limit.cpp',
+  dependencies: stress_dep,
+  override_options: ['optimization=0'],
+)
+test('a pool survives the limit on threads', thread_limit, suite: 'stress', timeout: 120)
+
 global_pool = executable(
   'global_pool',
   'process/global_pool.cpp',
