@@ -44,7 +44,8 @@ struct Options {
   // In bytes, at least 32 KiB. 0 is the platform's default.
   std::size_t stack_size = 0;
   // False: every thread has the constructing thread's signal mask. True: they block all signals
-  // but those that a faulting instruction raises.
+  // but those meant for the running thread: a fault's, SIGABRT and a profiler's, and SIGPIPE and
+  // SIGXFSZ if the program already handles or ignores them.
   bool block_signals = false;
   // Gets each exception that no Future or Batch hands to a reader, and failures to start a thread.
   // Unset: one line on stderr.

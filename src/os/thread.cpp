@@ -22,16 +22,31 @@ std::string_view Shorten(std::string_view text, std::size_t size) {
   return text.substr(0, size);
 }
 
+// Every signal but those that are meant for the running thread. No other thread can take one of
+// those, so blocking it would skip the program's crash handler or hide the job from its profiler.
+sigset_t SignalsForOtherThreads() {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int own :
+       {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT, SIGPROF, SIGVTALRM}) {
+    sigdelset(&signals, own);
+  }
+  // A failed write raises these, and by default they kill the process. So they stay blocked unless
+  // the program has chosen another action, and the job learns of the failure from errno.
+  for (const int failed_write : {SIGPIPE, SIGXFSZ}) {
+    struct sigaction action {};
+    sigaction(failed_write, nullptr, &action);
+    if (action.sa_handler != SIG_DFL) sigdelset(&signals, failed_write);
+  }
+  return signals;
+}
+
 }  // namespace
 
 ThreadOptions ThreadOptions::Capture(std::size_t stack_size, bool block_signals) {
   ThreadOptions options{.stack_size = stack_size};
   if (block_signals) {
-    sigfillset(&options.signal_mask);
-    // Blocked, these would kill the process without running its crash handler.
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) {
-      sigdelset(&options.signal_mask, fault);
-    }
+    options.signal_mask = SignalsForOtherThreads();
   } else {
     pthread_sigmask(SIG_SETMASK, nullptr, &options.signal_mask);
   }

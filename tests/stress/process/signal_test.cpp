@@ -1,8 +1,11 @@
 #include <doctest/doctest.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <concepts>
 #include <csignal>
@@ -18,6 +21,7 @@
 
 #include "stress/busy_workers.hpp"
 #include "stress/process/child.hpp"
+#include "stress/process/limits.hpp"
 #include "support/sync.hpp"
 #include "support/threads.hpp"
 
@@ -99,6 +103,59 @@ TEST_CASE("DefaultPool blocks signals") {
   CHECK(ExitCodeOf([] {
           const Mask mask = Submit([] { return BlockedIn("/proc/thread-self"); }).Get();
           EXPECT(BlocksAsynchronousSignals(mask));
+        }) == 0);
+}
+
+volatile std::sig_atomic_t handled = 0;
+
+void Handle(int signal) {
+  std::signal(signal, [](int caught) { handled = caught; });
+}
+
+// Each returns the errno of a write that the kernel answers with a signal to the writing thread.
+int WriteToClosedPipe() {
+  std::array<int, 2> ends{};
+  EXPECT(pipe(ends.data()) == 0 && close(ends[0]) == 0);
+  EXPECT(write(ends[1], "x", 1) == -1);
+  return errno;
+}
+
+int WritePastFileSizeLimit() {
+  const int file = memfd_create("too large", 0);
+  const ScopedLimit limit(RLIMIT_FSIZE, 0);
+  EXPECT(file >= 0 && write(file, "x", 1) == -1);
+  return errno;
+}
+
+// Since glibc 2.41, abort raises SIGABRT without unblocking it first, as this test does.
+TEST_CASE("block_signals lets through the signals that are meant for the running thread") {
+  for (const int signal :
+       {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF, SIGVTALRM}) {
+    CAPTURE(signal);
+    CHECK(ExitCodeOf([&] {
+            Pool& pool = DefaultPool();
+            Handle(signal);
+            EXPECT(pool.Submit([&] { return std::raise(signal); }).Get() == 0);
+            EXPECT(handled == signal);
+          }) == 0);
+  }
+}
+
+TEST_CASE("With block_signals, a job's failed write reaches the program's handler") {
+  CHECK(ExitCodeOf([] {
+          Handle(SIGPIPE);
+          Handle(SIGXFSZ);
+          EXPECT(Submit(&WriteToClosedPipe).Get() == EPIPE && handled == SIGPIPE);
+          EXPECT(Submit(&WritePastFileSizeLimit).Get() == EFBIG && handled == SIGXFSZ);
+        }) == 0);
+}
+
+TEST_CASE("With block_signals, a job's failed write does not kill a program with no handler") {
+  CHECK(ExitCodeOf([] {
+          std::signal(SIGPIPE, SIG_DFL);
+          std::signal(SIGXFSZ, SIG_DFL);
+          EXPECT(Submit(&WriteToClosedPipe).Get() == EPIPE);
+          EXPECT(Submit(&WritePastFileSizeLimit).Get() == EFBIG);
         }) == 0);
 }
 
