@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <exception>
 #include <system_error>
 #include <thread>
 
@@ -14,6 +15,9 @@ namespace jobpool::os {
 namespace {
 
 using namespace std::chrono_literals;
+
+// The options that the calling thread was started with. They are only compared, never read.
+thread_local const ThreadOptions* own_options = nullptr;
 
 // The longest start of `text` that fits in `size` bytes without splitting a UTF-8 character.
 std::string_view Shorten(std::string_view text, std::size_t size) {
@@ -44,7 +48,8 @@ sigset_t SignalsForOtherThreads() {
 }  // namespace
 
 ThreadOptions ThreadOptions::Capture(std::size_t stack_size, bool block_signals) {
-  ThreadOptions options{.stack_size = stack_size};
+  ThreadOptions options{.stack_size = stack_size, .scheduling = Scheduling::OfCaller()};
+  std::fegetenv(&options.floating_point);
   if (block_signals) {
     options.signal_mask = SignalsForOtherThreads();
   } else {
@@ -58,6 +63,7 @@ void Thread::Start(const ThreadOptions& options, std::string_view name, std::str
   main_ = main;
   context_ = context;
   options_ = &options;
+  started_from_outside_ = own_options != &options;
   name = Shorten(name, name_.size() - suffix.size() - 2);
   char* end = std::copy(name.begin(), name.end(), name_.data());
   *end++ = '-';
@@ -86,6 +92,9 @@ void* Thread::Enter(void* self) {
   auto& thread = *static_cast<Thread*>(self);
   thread.kernel_id_ = static_cast<pid_t>(syscall(SYS_gettid));
   pthread_setname_np(pthread_self(), thread.name_.data());
+  own_options = thread.options_;
+  if (thread.started_from_outside_) thread.options_->scheduling.Adopt();
+  std::fesetenv(&thread.options_->floating_point);
   pthread_sigmask(SIG_SETMASK, &thread.options_->signal_mask, nullptr);
   thread.main_(thread.context_);
   return nullptr;
@@ -107,5 +116,37 @@ void Thread::Join() {
 
 // NOLINTNEXTLINE(readability-make-member-function-const): it changes the thread.
 void Thread::Detach() { pthread_detach(handle_); }
+
+void CallWithProcessSettings(void (*function)(void*), void* context) {
+  struct Call {
+    static void Make(void* self) noexcept {
+      Call& call = *static_cast<Call*>(self);
+      std::fenv_t before;
+      std::fegetenv(&before);
+      std::fesetenv(FE_DFL_ENV);
+      try {
+        call.function(call.context);
+      } catch (...) {
+        call.error = std::current_exception();
+      }
+      std::fesetenv(&before);
+    }
+    void (*function)(void*);
+    void* context;
+    std::exception_ptr error;
+  } call{function, context, nullptr};
+
+  if (const Scheduling process = Scheduling::OfProcess(); process == Scheduling::OfCaller()) {
+    Call::Make(&call);
+  } else {
+    // The caller cannot borrow the settings, since it might not be allowed to get its own back.
+    ThreadOptions options = ThreadOptions::Capture(0, true);
+    options.scheduling = process;
+    Thread thread;
+    thread.Start(options, "jobpool", "init", &Call::Make, &call);
+    thread.Join();
+  }
+  if (call.error != nullptr) std::rethrow_exception(call.error);
+}
 
 }  // namespace jobpool::os

@@ -1,10 +1,13 @@
-// Threads, with the stack size, name and signal mask that std::thread cannot set.
+// Threads, with the stack size, name, signal mask and scheduling that std::thread cannot set.
 #pragma once
+
+#include <os/cpus.hpp>
 
 #include <pthread.h>
 #include <sys/types.h>
 
 #include <array>
+#include <cfenv>
 #include <csignal>
 #include <cstddef>
 #include <string_view>
@@ -13,18 +16,22 @@ namespace jobpool::os {
 
 // What all of a pool's threads have in common, whichever thread starts them.
 struct ThreadOptions {
-  // With the calling thread's signal mask, or with signals blocked.
+  // Takes the calling thread's settings, and its signal mask unless signals are to be blocked.
   static ThreadOptions Capture(std::size_t stack_size, bool block_signals);
 
   std::size_t stack_size = 0;
   sigset_t signal_mask{};
+  Scheduling scheduling{};
+  std::fenv_t floating_point{};
 };
 
 // Must be joined or detached before it is destroyed or started again. A detached thread may destroy
 // its own Thread.
 class Thread {
  public:
-  // Runs `main(context)` on a thread named NAME-SUFFIX, or throws std::system_error.
+  // Runs `main(context)` on a thread named NAME-SUFFIX, or throws std::system_error. If the caller
+  // was itself started with `options`, the thread inherits the caller's scheduling, so that a
+  // running pool can be moved or reniced from outside.
   void Start(const ThreadOptions& options, std::string_view name, std::string_view suffix,
              void (*main)(void*), void* context);
 
@@ -40,7 +47,13 @@ class Thread {
   void (*main_)(void*) = nullptr;
   void* context_ = nullptr;
   const ThreadOptions* options_ = nullptr;
+  bool started_from_outside_ = false;
   std::array<char, 16> name_{};
 };
+
+// Calls `function(context)` with the process's scheduling and the default floating-point
+// environment, and leaves the caller's as they were. If the caller's scheduling differs, the call
+// is made on a short-lived thread, and what it throws is rethrown here.
+void CallWithProcessSettings(void (*function)(void*), void* context);
 
 }  // namespace jobpool::os

@@ -62,6 +62,7 @@ process_test = executable(
     'process/exit_test.cpp',
     'process/fork_test.cpp',
     'process/limit_test.cpp',
+    'process/settings_test.cpp',
     'process/signal_test.cpp',
   ),
   include_directories: private_include,

@@ -42,6 +42,8 @@ void Thread::Join() { schedules::JoinThread(handle_); }
 
 void Thread::Detach() {}
 
+void CallWithProcessSettings(void (*function)(void*), void* context) { function(context); }
+
 // A fiber's stack is not the thread's, so it is never found to be low.
 void Stack::Measure() { low_ = high_ = 1; }
 
