@@ -41,7 +41,8 @@ struct Options {
   std::chrono::nanoseconds idle_timeout = std::chrono::seconds(10);
   // Threads are NAME-0, NAME-1, ... and NAME-d, with NAME shortened to fit.
   std::string name = "jobpool";
-  // In bytes, at least 32 KiB. 0 is the platform's default.
+  // The bytes of stack that a job has, at least 32 KiB. 0 is the platform's default. Room for the
+  // program's thread-local data is added.
   std::size_t stack_size = 0;
   // False: every thread has the constructing thread's signal mask. True: they block all signals
   // but those meant for the running thread: a fault's, SIGABRT and a profiler's, and SIGPIPE and

@@ -2,12 +2,15 @@
 #include <os/spin.hpp>
 #include <os/thread.hpp>
 
+#include <link.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <exception>
+#include <span>
 #include <system_error>
 #include <thread>
 
@@ -25,6 +28,39 @@ std::string_view Shorten(std::string_view text, std::size_t size) {
   while (size > 0 && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) --size;
   return text.substr(0, size);
 }
+
+// The room that glibc is told to keep in each thread for libraries that are loaded later.
+std::size_t TunedThreadLocalRoom() {
+  constexpr std::string_view kName = "glibc.rtld.optional_static_tls=";
+  const char* const tunables = std::getenv("GLIBC_TUNABLES");
+  const std::size_t at = std::string_view(tunables != nullptr ? tunables : "").rfind(kName);
+  if (at == std::string_view::npos) return 0;
+  return std::strtoul(tunables + at + kName.size(), nullptr, 0);
+}
+
+// At least as much as is gone from a thread's stack when a job begins. glibc takes the thread-local
+// data of the program and its libraries out of the size that it is asked for.
+std::size_t StackOverhead() {
+  static const std::size_t overhead = [] {
+    // This covers the C library's record of the thread, and the pool's own frames.
+    std::size_t total = std::size_t{16} * 1024 + TunedThreadLocalRoom();
+    const auto add = [](dl_phdr_info* module, std::size_t /*size*/, void* sum) {
+      for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+        if (segment.p_type != PT_TLS) continue;
+        // The segment, the whole block, its place and the stack's size are each aligned.
+        *static_cast<std::size_t*>(sum) += segment.p_memsz + 4 * segment.p_align;
+      }
+      return 0;
+    };
+    dl_iterate_phdr(add, &total);
+    return total;
+  }();
+  return overhead;
+}
+
+// The overhead is fixed when the process starts. Finding it takes a lock of the loader, which a
+// fork could leave locked, so that is done at load.
+[[gnu::constructor(101)]] void RecordStackOverhead() { StackOverhead(); }
 
 // Every signal but those that are meant for the running thread. No other thread can take one of
 // those, so blocking it would skip the program's crash handler or hide the job from its profiler.
@@ -71,8 +107,9 @@ void Thread::Start(const ThreadOptions& options, std::string_view name, std::str
 
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  int error = 0;
-  if (options.stack_size != 0) error = pthread_attr_setstacksize(&attributes, options.stack_size);
+  std::size_t stack_size = options.stack_size;
+  if (stack_size == 0) pthread_attr_getstacksize(&attributes, &stack_size);
+  int error = pthread_attr_setstacksize(&attributes, stack_size + StackOverhead());
   if (error == 0) {
     // The thread is born with everything blocked, so no signal reaches it before its own mask.
     sigset_t all;

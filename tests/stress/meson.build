@@ -87,6 +87,20 @@ global_pool = executable(
 )
 test('a global pool drains at exit', global_pool, suite: 'stress', timeout: 120)
 
+large_thread_locals = executable(
+  'large_thread_locals',
+  'process/large_thread_locals.cpp',
+  dependencies: stress_dep,
+  override_options: ['optimization=0'],
+)
+test('thread-local data takes nothing from the stack', large_thread_locals, suite: 'stress')
+test(
+  'room kept for libraries takes nothing from the stack',
+  large_thread_locals,
+  env: {'GLIBC_TUNABLES': 'glibc.rtld.optional_static_tls=0x100000'},
+  suite: 'stress',
+)
+
 plugin = shared_module(
   'plugin',
   'process/plugin.cpp',
