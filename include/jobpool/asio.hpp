@@ -3,10 +3,14 @@
 
 #include <asio/execution/blocking.hpp>
 #include <asio/execution/context.hpp>
+#include <asio/execution/outstanding_work.hpp>
 #include <asio/execution_context.hpp>
+#include <jobpool/detail/adapter_sync.hpp>
+#include <jobpool/detail/asio_work.hpp>
 #include <jobpool/detail/pool_access.hpp>
 #include <jobpool/job.hpp>
 #include <jobpool/pool.hpp>
+#include <type_traits>
 #include <utility>
 
 namespace jobpool {
@@ -23,18 +27,39 @@ namespace jobpool {
 class AsioExecutor {
  public:
   // Strands, timers and sockets made on this executor belong to one context for the whole process,
-  // which is never destroyed. Asio starts one thread for it when I/O first needs one.
-  explicit AsioExecutor(Pool& pool) : AsioExecutor(pool, SharedContext()) {}
+  // which is never destroyed. Asio starts one thread for it when I/O first needs one. A forked
+  // child gets a new context.
+  explicit AsioExecutor(Pool& pool) : pool_(pool), context_(&SharedContext()) {}
 
   // They belong to `context` instead, which must outlive them and the handlers in the pool.
   // Destroying it destroys the handlers that are still held by its strands and its pending I/O.
-  AsioExecutor(Pool& pool, asio::execution_context& context) noexcept
-      : pool_(pool), context_(&context) {}
+  //
+  // An io_context's `run` goes on while a handler is in the pool, since that may start more I/O.
+  AsioExecutor(Pool& pool, asio::execution_context& context)
+      : pool_(pool), context_(&context), work_(detail::AsioWork::Of(context)) {}
 
   // A closed pool is no exception, because a strand calls this from a destructor.
   template <Job F>
   void execute(F&& handler) const {
-    pool_.PushPastBound(std::forward<F>(handler));
+    if (work_.ledger() == nullptr) {
+      pool_.PushPastBound(std::forward<F>(handler));
+    } else {
+      pool_.PushPastBound(
+          detail::CountedHandler<std::decay_t<F>>(work_.ledger(), std::forward<F>(handler)));
+    }
+  }
+
+  // A tracked executor, such as a work guard's, keeps `run` going for as long as it exists.
+  AsioExecutor require(asio::execution::outstanding_work_t::tracked_t) const noexcept {
+    return {*this, true};
+  }
+  AsioExecutor require(asio::execution::outstanding_work_t::untracked_t) const noexcept {
+    return {*this, false};
+  }
+
+  asio::execution::outstanding_work_t query(asio::execution::outstanding_work_t) const noexcept {
+    if (work_.tracked()) return asio::execution::outstanding_work_t::tracked_t();
+    return asio::execution::outstanding_work_t::untracked_t();
   }
 
   asio::execution_context& query(asio::execution::context_t) const noexcept { return *context_; }
@@ -43,17 +68,24 @@ class AsioExecutor {
     return asio::execution::blocking_t::never_t();
   }
 
-  bool operator==(const AsioExecutor&) const noexcept = default;
+  bool operator==(const AsioExecutor& other) const noexcept {
+    return pool_ == other.pool_ && context_ == other.context_;
+  }
 
  private:
-  // Not destroyed at exit, when a global pool may still be running its strands.
+  AsioExecutor(const AsioExecutor& other, bool tracked) noexcept
+      : pool_(other.pool_), context_(other.context_), work_(other.work_.ledger(), tracked) {}
+
+  // It is not destroyed at exit, when a global pool may still be running its strands. A forked
+  // child cannot use its parent's, whose thread it lacks and whose descriptors it shares.
   static asio::execution_context& SharedContext() {
-    static auto* const context = new asio::execution_context;
-    return *context;
+    static constinit detail::PerProcess shared;
+    return shared.Get<asio::execution_context>();
   }
 
   detail::PoolHandle pool_;
   asio::execution_context* context_;
+  detail::AsioWorkGuard work_;
 };
 
 }  // namespace jobpool

@@ -3,11 +3,15 @@ test('coroutine', executable('coroutine_test', 'coroutine_test.cpp', dependencie
 if cpp.has_header('asio/version.hpp', required: tests)
   # g++ warns that ThreadSanitizer does not see Asio's fences. That can add reports, but hides none.
   asio_args = get_option('b_sanitize') == 'thread' ? cpp.get_supported_arguments('-Wno-tsan') : []
-  test(
-    'asio',
-    executable('asio_test', 'asio_test.cpp', cpp_args: asio_args, dependencies: test_dep),
-    suite: 'adapters',
+  asio_args += get_option('b_sanitize') == 'none' ? [] : ['-DJOBPOOL_TEST_SANITIZED']
+  asio_test = executable(
+    'asio_test',
+    files('asio_context_test.cpp', 'asio_test.cpp'),
+    cpp_args: asio_args,
+    dependencies: test_dep,
+    override_options: ['optimization=0'],
   )
+  test('asio', asio_test, suite: 'adapters', timeout: 120)
 endif
 
 adapters_prometheus = dependency('prometheus-cpp-core', required: tests)
