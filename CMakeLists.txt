@@ -11,16 +11,29 @@ find_path(JOBPOOL_CONCURRENTQUEUE_DIR concurrentqueue.h
   PATH_SUFFIXES moodycamel concurrentqueue concurrentqueue/moodycamel
   DOC "The folder that holds moodycamel's concurrentqueue.h")
 if(NOT JOBPOOL_CONCURRENTQUEUE_DIR)
-  # Download the release that the Meson wrap names.
-  foreach(key url hash)
-    file(STRINGS subprojects/concurrentqueue.wrap line REGEX "^source_${key} = ")
-    string(REPLACE "source_${key} = " "" ${key} "${line}")
-  endforeach()
   include(FetchContent)
-  # A SOURCE_SUBDIR with no CMakeLists.txt keeps its install rules out of the parent project.
-  FetchContent_Declare(concurrentqueue URL ${url} URL_HASH SHA256=${hash} SOURCE_SUBDIR none)
-  FetchContent_MakeAvailable(concurrentqueue)
-  set(JOBPOOL_CONCURRENTQUEUE_DIR ${concurrentqueue_SOURCE_DIR})
+  # FetchContent has no public way to ask whether a name has been declared.
+  get_property(declared GLOBAL PROPERTY _FetchContent_concurrentqueue_savedDetails DEFINED)
+  FetchContent_GetProperties(concurrentqueue)
+  if(declared OR concurrentqueue_POPULATED)
+    # The parent project has chosen a copy.
+    FetchContent_MakeAvailable(concurrentqueue)
+    set(JOBPOOL_CONCURRENTQUEUE_DIR ${concurrentqueue_SOURCE_DIR})
+  elseif(FETCHCONTENT_SOURCE_DIR_CONCURRENTQUEUE)
+    set(JOBPOOL_CONCURRENTQUEUE_DIR ${FETCHCONTENT_SOURCE_DIR_CONCURRENTQUEUE})
+  else()
+    # Download the release that the Meson wrap names.
+    foreach(key url hash)
+      file(STRINGS subprojects/concurrentqueue.wrap line REGEX "^source_${key} = ")
+      string(REPLACE "source_${key} = " "" ${key} "${line}")
+    endforeach()
+    # The first declaration of a name wins, so this one leaves the plain name to the parent project.
+    # A SOURCE_SUBDIR with no CMakeLists.txt keeps the target and its install rules out as well.
+    FetchContent_Declare(jobpool_concurrentqueue
+      URL ${url} URL_HASH SHA256=${hash} SOURCE_SUBDIR none)
+    FetchContent_MakeAvailable(jobpool_concurrentqueue)
+    set(JOBPOOL_CONCURRENTQUEUE_DIR ${jobpool_concurrentqueue_SOURCE_DIR})
+  endif()
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)

@@ -7,7 +7,7 @@ concurrentqueue_dep = dependency(
   allow_fallback: false,
   include_type: 'system',
 )
-foreach folder : ['', 'moodycamel/', 'concurrentqueue/']
+foreach folder : ['', 'moodycamel/', 'concurrentqueue/', 'concurrentqueue/moodycamel/']
   if not concurrentqueue_dep.found() and cpp.has_header(folder + 'concurrentqueue.h')
     concurrentqueue_dep = declare_dependency()
   endif

@@ -2,10 +2,14 @@
 
 import os
 import subprocess
+import sys
+import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CONSUMER = ROOT / "tests/install/consumer"
+QUICK_MESON = ["-Dbuildtype=plain", "-Dunity=on", "-Dunity_size=1000"]
+LIBRARY_ONLY = [f"-D{feature}=disabled" for feature in ("tests", "samples", "benchmarks")]
 
 
 def attempt(
@@ -24,3 +28,9 @@ def run(*command: str | Path, stdin: str = "", env: dict[str, str] | None = None
         line = " ".join(map(str, command))
         raise AssertionError(f"{line} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def main() -> None:
+    """Runs the calling script's tests. If one is skipped and none fails, Meson is told so."""
+    result = unittest.main(exit=False, verbosity=2).result
+    sys.exit(1 if not result.wasSuccessful() else 77 if result.skipped else 0)

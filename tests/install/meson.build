@@ -30,4 +30,12 @@ if has_tools
       timeout: 600,
     )
   endforeach
+
+  test(
+    'finding concurrentqueue',
+    python,
+    args: files('concurrentqueue_test.py'),
+    suite: 'install',
+    timeout: 600,
+  )
 endif

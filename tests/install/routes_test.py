@@ -14,13 +14,11 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from commands import CONSUMER, ROOT, attempt, run
+from commands import CONSUMER, LIBRARY_ONLY, QUICK_MESON, ROOT, attempt, run
 
 VERSION = os.environ["JOBPOOL_VERSION"]
 MAJOR, MINOR, _ = map(int, VERSION.split("."))
-QUICK_MESON = ["-Dbuildtype=plain", "-Dunity=on", "-Dunity_size=1000"]
 QUICK_CMAKE = ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"]
-LIBRARY_ONLY = [f"-D{feature}=disabled" for feature in ("tests", "samples", "benchmarks")]
 
 
 class Routes(unittest.TestCase):
