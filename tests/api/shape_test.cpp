@@ -1,5 +1,6 @@
 // The basics, the options, and the threads that a pool is made of.
 #include <pthread.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <atomic>
@@ -40,12 +41,26 @@ std::string Activity(const std::string& prefix) {
   return activity;
 }
 
+// Whether the thread is asleep in a futex wait that has no timeout. The kernel lists the number of
+// the system call that a thread is blocked in, and then its arguments in hexadecimal.
+bool SleepsUntilWoken(const ThreadInfo& thread) {
+  std::ifstream call(thread.folder / "syscall");
+  long number = -1;
+  std::string word, operation, value, timeout;
+  call >> number >> word >> operation >> value >> timeout;
+#if defined(SYS_futex_time64)
+  if (number == SYS_futex_time64) number = SYS_futex;
+#endif
+  return number == SYS_futex && timeout == "0x0";
+}
+
+// Waits until all of a pool's threads sleep at once with no timer set, so that none can ever wake
+// by itself. The same activity before and after shows that none ran while the others were checked.
 bool FallsSilent(const std::string& prefix) {
   return PollUntil([&] {
     const std::string before = Activity(prefix);
-    std::this_thread::sleep_for(50ms);
     return before.find("ctxt_switches") != std::string::npos &&
-           before.find("running") == std::string::npos && before == Activity(prefix);
+           std::ranges::all_of(ListThreads(prefix), SleepsUntilWoken) && before == Activity(prefix);
   });
 }
 
