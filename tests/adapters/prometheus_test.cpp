@@ -70,11 +70,34 @@ TEST_CASE("prometheus: gauges and counters follow the pool through overload and 
   CHECK(value("jobs_succeeded_total") == 1);
   CHECK(value("jobs_failed_total") == 2);
   CHECK(value("jobs_dropped_total") == 3);
-  CHECK(value("jobs_overflowed_total") == 0);
-  CHECK(value("jobs_dispatched_total") == static_cast<double>(pool.Stats().dispatched));
   CHECK(value("job_queue_seconds_count") == 6);
   CHECK(value("job_run_seconds_count") == 3);
   CHECK(PromtoolAccepts(Scrape(collector)));
+}
+
+TEST_CASE("prometheus: jobs that pass the bound are counted") {
+  Pool pool({.workers = 1, .queue_capacity = 1, .name = "p"});
+  pool.JobQueue().Push([&] {
+    for (int i = 0; i < 4; ++i) pool.JobQueue().Push([] {});
+  });
+  pool.WaitIdle();
+  const std::string text = Scrape(PrometheusCollector(pool));
+  CHECK(ValueOf(text, R"(jobpool_jobs_overflowed_total{pool="p"})") == 3);
+}
+
+TEST_CASE("prometheus: jobs that the dispatcher hands out are counted") {
+  // The dispatcher steps in once more jobs are blocked than there are CPUs.
+  const std::size_t workers = AvailableCpus() + 16;
+  Latch all_running(workers);
+  Pool pool({.workers = workers, .queue_capacity = workers, .name = "p"});
+  for (std::size_t i = 0; i < workers; ++i) {
+    pool.JobQueue().Push([&] { all_running.ArriveAndWait(); });
+  }
+  pool.WaitIdle();
+  const std::string text = Scrape(PrometheusCollector(pool));
+  const double dispatched = ValueOf(text, R"(jobpool_jobs_dispatched_total{pool="p"})");
+  CHECK(dispatched > 0);
+  CHECK(dispatched == static_cast<double>(pool.Stats().dispatched));
 }
 
 TEST_CASE("prometheus: times fall into the buckets given, in seconds") {
