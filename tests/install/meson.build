@@ -39,3 +39,23 @@ if has_tools
     timeout: 600,
   )
 endif
+
+# The commit of every release. Programs that were written against each must keep working.
+releases = ['6f9b490698ec5b0e7774b94e5a842bf22cfeef8a']
+
+# These link the library that this build made, so it must be one that a plain program can link.
+is_instrumented = get_option('b_sanitize') != 'none' or get_option('b_coverage')
+if has_tools and not is_instrumented and not meson.is_subproject()
+  foreach release : releases
+    test(
+      'programs of release ' + release.substring(0, 7),
+      python,
+      args: files('released_test.py'),
+      env: {'JOBPOOL_RELEASE': release, 'JOBPOOL_BUILD': meson.project_build_root()},
+      depends: jobpool_lib,
+      suite: ['install', 'released'],
+      timeout: 1200,
+      priority: 5,
+    )
+  endforeach
+endif
