@@ -118,6 +118,8 @@ plugin_host = executable(
 )
 test('a plug-in with its own pool is unloaded', plugin_host, args: plugin, suite: 'stress', timeout: 120)
 
+subdir('32_bit')
+
 # Coverage counters are themselves a race.
 if not get_option('b_coverage') and cpp.has_multi_link_arguments('-fsanitize=thread')
   subdir('tsan')
