@@ -55,6 +55,7 @@ engine_sources = files(
   'threads/worker.cpp',
 )
 os_sources = files(
+  'os/adapter_sync.cpp',
   'os/clock.cpp',
   'os/cpus.cpp',
   'os/futex.cpp',

@@ -159,7 +159,8 @@ class Pool {
 };
 
 // The process's shared pool, made on first use: lazy, with max(256, CPUs) workers, a queue of
-// 65,536 and signals blocked. It is not joined at exit. A forked child gets a new one.
+// 65,536 and signals blocked. Its threads have the process's settings, whichever thread comes
+// first. It is not joined at exit. A forked child gets a new one.
 Pool& DefaultPool();
 
 // DefaultPool().Submit(job, options).

@@ -80,7 +80,7 @@ def check_tidy(build: Path) -> bool:
     """clang-tidy, and in the same pass clang's own warnings, -Wthread-safety among them."""
     flags = compile_flags(build)
     # Programs that tests compile by themselves are in no Meson target.
-    default_flags = flags[ROOT / "src/pool.cpp"] + [f"-I{ROOT / 'tests'}"]
+    default_flags = flags[ROOT / "src/api/pool.cpp"] + [f"-I{ROOT / 'tests'}"]
 
     def tidy(source: Path) -> bool:
         if source not in flags and source.is_relative_to(ROOT / "bench"):
