@@ -16,9 +16,10 @@ class JobQueue;
 
 // Made by Submit. T may be void or move-only. A future may outlive its pool.
 //
-// Once it reports an end, the job has returned, its captures are destroyed, its slot is free and
-// its writes are visible. The destructor neither waits nor cancels; an exception that Get never
-// threw goes to the pool's `on_error`, or to stderr once the pool is released.
+// Once it reports an end, the job has returned, its captures are destroyed, it holds neither a
+// place nor a worker, and its writes are visible. The destructor neither waits nor cancels; an
+// exception that Get never threw goes to the pool's `on_error`, or to stderr once the pool is
+// released.
 template <class T>
 class Future {
  public:
@@ -39,7 +40,7 @@ class Future {
 
   bool Ready() const { return receipt_.Ready(); }
 
-  // True: the job will never start; if it was still queued, its slot is free. False: a worker has
+  // True: the job will never start; if it was still queued, its place is free. False: a worker has
   // or had it, so its token fires, and Wait still waits for it.
   bool Cancel() { return receipt_.Cancel(); }
 
