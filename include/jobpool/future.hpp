@@ -31,7 +31,8 @@ class Future {
   bool Valid() const { return receipt_.Valid(); }
 
   // How the job ended, why it was refused, or kTimeout. A worker of the same pool that waits with
-  // no deadline runs the job itself if it is still queued. The job's own wait: std::logic_error.
+  // no deadline runs the job itself if it is still queued; past 1,000,000 nested jobs, or with no
+  // stack to be had, it drops the job as kNoThread. The job's own wait: std::logic_error.
   Status Wait(Deadline deadline = {}) const { return receipt_.Wait(deadline); }
 
   // Waits, then returns the value, rethrows the job's exception, or throws Error if the job never

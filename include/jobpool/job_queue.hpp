@@ -65,6 +65,8 @@ class JobQueue {
 
   // Blocks while the pool is full. From inside the pool (its jobs, their destructors, its hooks) a
   // push with no `wait` never blocks: it is accepted past the bound, and while the pool drains.
+  // While such pushes keep the queue full, one blocked pusher passes the bound too each time the
+  // queue turns over.
   template <Job F>
   Status Push(F&& job, const PushOptions& options = {}) {
     return detail::Send(*engine_, std::forward<F>(job), options, detail::WhenFull::kWait);

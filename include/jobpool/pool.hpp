@@ -31,7 +31,8 @@ constexpr std::size_t ToWorkerCount(N count) {
 }  // namespace detail
 
 // On a worker: its index, which is unique among its pool's live workers and below the highest limit
-// that the pool has had.
+// that the pool has had. It is empty on the workers of a pool that another copy of the static
+// library made, such as a plug-in's host.
 std::optional<std::size_t> WorkerIndex();
 
 // Calls JobDone when it is destroyed, and may outlive its pool. Captured by a job, it also counts a

@@ -15,7 +15,7 @@ enum class Status {
   kClosed,     // A push was refused, or a wait ended, because the pool or batch is closed.
   kCancelled,  // The job never ran: it was cancelled.
   kExpired,    // The job never ran: its `start_by` passed.
-  kNoThread,   // The job never ran: the pool has no worker and could not start one.
+  kNoThread,   // The job never ran: no worker could start, or its waiter had no stack for it.
   kFailed,     // The job threw.
   kTimeout,    // A wait gave up.
 };
