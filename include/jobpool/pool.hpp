@@ -62,6 +62,7 @@ class JobDoneGuard {
 };
 
 // Every method is thread-safe. "Inside" means the pool's jobs, their destructors and its hooks.
+// No call is safe in a signal handler.
 //
 // In a forked child an inherited pool is closed and empty: pushes and waits say kClosed, Stats is
 // all zeros, Reboot is a std::logic_error, and the destructor joins nothing.
@@ -112,7 +113,8 @@ class Pool {
   [[nodiscard]] JobDoneGuard DeferJobDone();
 
   // Waits for a wait count of zero; writes made before each JobDone are then visible. kClosed once
-  // the pool has shut down with some of the count left; or kTimeout.
+  // the pool has shut down with some of the count left; or kTimeout. With no WaitCount it returns
+  // at once: WaitIdle is the wait for the jobs themselves.
   Status WaitAll(Deadline deadline = {});
 
   // Waits until no job is queued, running or being dropped; or kTimeout. From inside it could
