@@ -23,7 +23,7 @@ bool IsPlain(const Offer& offer, const PushOptions& options) {
   PendingPush push(engine, options, when_full);
   push.Prepare(*offer.type);
   const Door door(engine);
-  return door.Shut() ? Status::kClosed : engine.Admit(push, offer);
+  return door.InForkedChild() ? Status::kClosed : engine.Admit(push, offer);
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ void ThrowEmptyJob() { throw std::invalid_argument("jobpool: the job is empty or
 Status Admit(Engine& engine, const Offer& offer, const PushOptions& options, WhenFull when_full) {
   if (IsPlain(offer, options)) {
     const Door door(engine);
-    if (!door.Shut() && engine.TryAccept(offer)) [[likely]] {
+    if (!door.InForkedChild() && engine.TryAccept(offer)) [[likely]] {
       return Status::kOk;
     }
   }
@@ -51,7 +51,7 @@ PushManyResult AdmitAll(Engine& engine, Offer each, Offers& offers, const PushOp
       push.Prepare(*each.type);
       each.source = sources.front();
       const Door door(engine);
-      result.status = door.Shut() ? Status::kClosed : engine.Admit(push, each);
+      result.status = door.InForkedChild() ? Status::kClosed : engine.Admit(push, each);
       if (result.status != Status::kOk) break;
       const std::size_t pushed = 1 + (plain ? engine.TryAcceptEach(each, sources.subspan(1)) : 0);
       result.accepted += pushed;

@@ -49,7 +49,8 @@ Pool::~Pool() {
   bool released = false;
   {
     const Door door(engine);
-    if (door.Shut()) return;  // The engine is left as it is, because it may be in any state.
+    if (door.InForkedChild())
+      return;  // The engine is left as it is, because it may be in any state.
     released = engine.Release(os::kNever) == Status::kOk;
     if (!released) engine.Abandon();
   }
@@ -86,7 +87,7 @@ Status Pool::WaitAll(Deadline deadline) {
   Engine& engine = this->engine();
   const Ref<Engine> keep(engine);
   const Door door(engine);
-  return door.Shut() ? Status::kClosed : engine.WaitAll(until);
+  return door.InForkedChild() ? Status::kClosed : engine.WaitAll(until);
 }
 
 Status Pool::WaitIdle(Deadline deadline) {
@@ -94,7 +95,7 @@ Status Pool::WaitIdle(Deadline deadline) {
   Engine& engine = this->engine();
   const Ref<Engine> keep(engine);
   const Door door(engine);
-  if (door.Shut()) return Status::kClosed;
+  if (door.InForkedChild()) return Status::kClosed;
   if (Inside::Of(engine.identity())) {
     throw std::logic_error("jobpool: WaitIdle from inside would never end");
   }
@@ -104,14 +105,14 @@ Status Pool::WaitIdle(Deadline deadline) {
 void Pool::Close() {
   Engine& engine = this->engine();
   const Door door(engine);
-  if (!door.Shut()) engine.Close();
+  if (!door.InForkedChild()) engine.Close();
 }
 
 void Pool::Cancel() {
   Engine& engine = this->engine();
   const Ref<Engine> keep(engine);
   const Door door(engine);
-  if (!door.Shut()) engine.Cancel();
+  if (!door.InForkedChild()) engine.Cancel();
 }
 
 Status Pool::Release(Deadline deadline) {
@@ -119,20 +120,20 @@ Status Pool::Release(Deadline deadline) {
   Engine& engine = this->engine();
   const Ref<Engine> keep(engine);
   const Door door(engine);
-  return door.Shut() ? Status::kClosed : engine.Release(until);
+  return door.InForkedChild() ? Status::kClosed : engine.Release(until);
 }
 
 bool Pool::IsClosed() const {
   const Engine& engine = this->engine();
   const Door door(engine);
-  return door.Shut() || engine.phase() != detail::Phase::kOpen;
+  return door.InForkedChild() || engine.phase() != detail::Phase::kOpen;
 }
 
 void Pool::Reboot() {
   Engine& engine = this->engine();
   const Ref<Engine> keep(engine);
   const Door door(engine);
-  if (door.Shut()) throw std::logic_error("jobpool: Reboot of a pool inherited by fork");
+  if (door.InForkedChild()) throw std::logic_error("jobpool: Reboot of a pool inherited by fork");
   if (Inside::Of(engine.identity())) {
     throw std::logic_error("jobpool: Reboot from inside would never end");
   }
@@ -143,7 +144,7 @@ void Pool::Tune(std::size_t workers) {
   Engine& engine = this->engine();
   engine.config().CheckWorkers(workers);
   const Door door(engine);
-  if (!door.Shut()) engine.Tune(workers);
+  if (!door.InForkedChild()) engine.Tune(workers);
 }
 
 std::size_t Pool::Cap() const { return Stats().limit; }
@@ -159,7 +160,7 @@ std::size_t Pool::Free() const {
 std::size_t Pool::IndexBound() const {
   const Engine& engine = this->engine();
   const Door door(engine);
-  return door.Shut() ? 0 : engine.index_bound();
+  return door.InForkedChild() ? 0 : engine.index_bound();
 }
 
 PoolStats Pool::Stats() const { return StatsOf(engine()); }

@@ -22,7 +22,7 @@ namespace jobpool::detail {
   return true;
 }
 
-// The job before these has sent for a worker, and each worker that takes one sends for more.
+// Nobody need be woken. Accept has just done that, and each worker that takes a job wakes more.
 std::size_t Engine::TryAcceptEach(const Offer& offer, std::span<void* const> sources) {
   if (phase_ != Phase::kOpen) return 0;
   const std::size_t accepted =
@@ -94,7 +94,8 @@ Status Engine::AwaitRoom(PendingPush& push) {
   } else {
     --reserved_;
   }
-  // Any room that this push does not take may be due to the pushers behind it.
+  // The pushers behind this one may be due the rest of the room. Its own place is hidden from them
+  // meanwhile.
   const std::size_t taken = status == Status::kOk ? 1 : 0;
   reserved_ += taken;
   AnnounceProgress();
@@ -102,7 +103,7 @@ Status Engine::AwaitRoom(PendingPush& push) {
   return status;
 }
 
-void Engine::OfferRoom() {
+void Engine::GrantRoom() {
   const std::size_t room = Room();
   const Grant whom =
       WhoGetsRoom(room, config_.queue_capacity, flood_.Flooded(), pushers_.OldestIsOverdue());
@@ -113,7 +114,7 @@ void Engine::OfferRoom() {
 // For when no more room is on its way, so that waiting for plenty would be in vain.
 void Engine::GrantAllRoom() { reserved_ += pushers_.GrantRoom(mutex_, Grant::kEveryone, Room()); }
 
-void Engine::PassUpRoom() { AnnounceProgress(); }
+void Engine::DeclineRoom() { AnnounceProgress(); }
 
 void Engine::Accept(PendingPush& push, const Offer& offer) {
   Ticket* const ticket = push.ticket_.get();
@@ -121,11 +122,11 @@ void Engine::Accept(PendingPush& push, const Offer& offer) {
   try {
     Enqueue(push, offer);
   } catch (...) {
-    PassUpRoom();
+    DeclineRoom();
     throw;
   }
   ++counters_.accepted;
-  if (push.overflows_) CountOverflow();
+  if (push.overflows_) CountOverflowAndGrantTurn();
   WakeForWork();
   CheckInvariants();
   if (offer.constructs_under_lock) return;
@@ -167,7 +168,7 @@ void Engine::Enqueue(PendingPush& push, const Offer& offer) {
   }
 }
 
-void Engine::CountOverflow() {
+void Engine::CountOverflowAndGrantTurn() {
   ++counters_.overflowed;
   if (pushers_.Empty() || !turnover_.IsOver(flood_.taken())) return;
   turnover_.Begin(flood_.taken(), queue_.Size());

@@ -36,7 +36,7 @@ void Engine::Cancel(TicketGroup& group) {
   while (Ticket* ticket = collected.PopFront()) {
     TakenJob job;
     job.ticket = Ref<Ticket>::Adopt(ticket);
-    EndInPlace(job, Status::kCancelled);
+    RunOrDropInPlace(job, Status::kCancelled);
   }
 }
 
@@ -46,7 +46,7 @@ bool Engine::Cancel(Ticket& ticket) {
     TakenJob job;
     job.ticket = queue_.Withdraw(ticket);
     BeginInPlace();
-    EndInPlace(job, Status::kCancelled);
+    RunOrDropInPlace(job, Status::kCancelled);
     return true;
   }
   if (!ticket.runs()) return true;
@@ -58,7 +58,7 @@ void Engine::DropOldest(Status reason) {
   TakenJob job;
   queue_.Pop(job);
   BeginInPlace();
-  EndInPlace(job, reason);
+  RunOrDropInPlace(job, reason);
 }
 
 void Engine::DropQueueIfCancelling() {

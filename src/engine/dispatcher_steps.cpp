@@ -79,7 +79,7 @@ void Engine::DropJobsIfNoWorker() {
 void Engine::ParkDispatcher(os::Time next_look, os::Time next_retirement) {
   backlog_watched_ = next_look != os::kNever;
   retirement_timed_ = next_retirement != os::kNever;
-  JOBPOOL_CHECK(backlog_watched_ || !HasBacklog(workers_, demand()));
+  JOBPOOL_CHECK(backlog_watched_ || !CanUseAnotherWorker(workers_, demand()));
   mutex_.Wait(dispatcher_parker_, std::min(next_look, next_retirement));
 }
 

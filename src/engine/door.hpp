@@ -8,11 +8,11 @@
 
 namespace jobpool::detail {
 
-// Holds the engine's lock for a scope. In a forked child the door is shut: it takes no lock, and
+// Holds the engine's lock for a scope. In a forked child it takes no lock, and
 // the caller must answer as for a closed, empty pool, without touching the engine.
 //
 //   const Door door(engine);
-//   return door.Shut() ? Status::kClosed : engine.Release(deadline);
+//   return door.InForkedChild() ? Status::kClosed : engine.Release(deadline);
 class SCOPED_CAPABILITY Door {
  public:
   explicit Door(const Engine& engine) ACQUIRE(engine.mutex()) NO_THREAD_SAFETY_ANALYSIS
@@ -25,24 +25,22 @@ class SCOPED_CAPABILITY Door {
   Door(const Door&) = delete;
   Door& operator=(const Door&) = delete;
 
-  bool Shut() const { return mutex_ == nullptr; }
+  bool InForkedChild() const { return mutex_ == nullptr; }
 
  private:
   os::Mutex* const mutex_;
 };
 
-// These two have several callers each.
-
 inline PoolStats StatsOf(const Engine& engine) {
   const Door door(engine);
-  return door.Shut() ? PoolStats() : engine.Stats();
+  return door.InForkedChild() ? PoolStats() : engine.Stats();
 }
 
 inline bool CancelTicket(Ticket& ticket) {
   Engine& engine = ticket.engine();
   const Ref<Engine> keep(engine);  // The job that is dropped may own the Pool.
   const Door door(engine);
-  return door.Shut() ? !ticket.runs() : engine.Cancel(ticket);
+  return door.InForkedChild() ? !ticket.runs() : engine.Cancel(ticket);
 }
 
 }  // namespace jobpool::detail

@@ -26,7 +26,7 @@ void Engine::Report(std::exception_ptr error) {
   const Ref<Engine> keep(*this);  // The hook may destroy the Pool.
   {
     const Door door(*this);
-    if (!door.Shut() && phase_ != Phase::kOpening && phase_ < Phase::kJoining) {
+    if (!door.InForkedChild() && phase_ != Phase::kOpening && phase_ < Phase::kJoining) {
       ++in_place_;
       {
         const os::Unlocked unlocked(mutex_);

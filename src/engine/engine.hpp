@@ -87,7 +87,7 @@ class Engine final : public RefCounted {
   std::size_t index_bound() const REQUIRES(mutex_) { return index_bound_; }
   Demand demand() const REQUIRES(mutex_) {
     return {.waiting = phase_ == Phase::kCancelling ? 0 : queue_.Size(),
-            .cpus = flood_.UsefulWorkers(config_.cpus),
+            .useful_workers = flood_.UsefulWorkers(config_.cpus),
             .watched = backlog_watched_,
             .start_failed = start_failed_};
   }
@@ -115,12 +115,12 @@ class Engine final : public RefCounted {
   Status Admit(PendingPush& push, const Offer& offer) REQUIRES(mutex_);
 
   // The steps of Admit, for a feature with a condition of its own. If FindRoom says kOk, the place
-  // is the caller's while it keeps the lock, and it must call Accept or PassUpRoom.
+  // is the caller's while it keeps the lock, and it must call Accept or DeclineRoom.
   Status FindRoom(PendingPush& push) REQUIRES(mutex_);
   bool MustWaitForRoom(const PendingPush& push) const REQUIRES(mutex_);
   // Takes the job from its caller, or throws with nothing accepted.
   void Accept(PendingPush& push, const Offer& offer) REQUIRES(mutex_);
-  void PassUpRoom() REQUIRES(mutex_);
+  void DeclineRoom() REQUIRES(mutex_);
   Status Refuse(PendingPush& push, Status reason) REQUIRES(mutex_);
   // Why the push must be refused however long it waits, or kOk.
   Status Refusal(const PendingPush& push) const REQUIRES(mutex_);
@@ -129,7 +129,8 @@ class Engine final : public RefCounted {
 
   // --- Waiting (waiting.cpp) ---
 
-  // Sleeps until `parker` is woken, or `deadline`, or for no reason. A wait's `first` may spin.
+  // Sleeps until `parker` is woken, or `deadline`, or for no reason. If this is the `first` call
+  // for what the thread awaits, it may spin before it sleeps.
   void Park(os::Parker& parker, os::Time deadline, bool first) REQUIRES(mutex_);
   // Sleeps until WakeAll is called on `list`, and returns its outcome, or kTimeout.
   Status Await(WaitList& list, os::Time deadline) REQUIRES(mutex_);
@@ -149,7 +150,9 @@ class Engine final : public RefCounted {
 
   // --- For a worker (worker_steps.cpp, and running.cpp for the two that run a job) ---
 
+  // Its thread has begun to run.
   void WorkerArrived() REQUIRES(mutex_);
+  // Its on_worker_start has returned.
   void WorkerStarted() REQUIRES(mutex_);
   // Takes the oldest job and runs it. Returns false if there is none that it may take.
   bool RunNextJob() REQUIRES(mutex_);
@@ -231,10 +234,10 @@ class Engine final : public RefCounted {
   // admission.cpp
   os::Time AcceptedAt() const { return config_.times_jobs ? os::Now() : os::Time(); }
   Status AwaitRoom(PendingPush& push) REQUIRES(mutex_);
-  void OfferRoom() REQUIRES(mutex_);
+  void GrantRoom() REQUIRES(mutex_);
   void GrantAllRoom() REQUIRES(mutex_);
   void Enqueue(PendingPush& push, const Offer& offer) REQUIRES(mutex_);
-  void CountOverflow() REQUIRES(mutex_);
+  void CountOverflowAndGrantTurn() REQUIRES(mutex_);
   template <std::invocable UserCode>
   void WithPlaceReserved(UserCode user_code) REQUIRES(mutex_);
 
@@ -248,8 +251,8 @@ class Engine final : public RefCounted {
   void RunOnWorker(TakenJob& job) REQUIRES(mutex_);
   void RunTicketOnWorker(TakenJob& job) REQUIRES(mutex_);
   void BeginInPlace() REQUIRES(mutex_);
-  void EndInPlace(TakenJob& job, Status verdict) REQUIRES(mutex_);
-  void End(TakenJob& job, Ticket* ticket, Status verdict, Host host) REQUIRES(mutex_);
+  void RunOrDropInPlace(TakenJob& job, Status verdict) REQUIRES(mutex_);
+  void RunOrDrop(TakenJob& job, Ticket* ticket, Status verdict, Host host) REQUIRES(mutex_);
   void Settle(Ticket* ticket, Status status, Host host) REQUIRES(mutex_);
   void FollowUp(Ticket& ticket) noexcept REQUIRES(mutex_);
 

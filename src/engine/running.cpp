@@ -12,7 +12,7 @@
 
 namespace jobpool::detail {
 
-// Flattened, so that a plain job's copy of End has nothing left in it about tickets or drops.
+// Flattened, so that a plain job's copy of RunOrDrop has nothing left in it about tickets or drops.
 [[gnu::flatten]] bool Engine::RunNextJob() {
   if (!HasWork(workers_, demand())) return false;
   TakenJob job;
@@ -40,15 +40,15 @@ void Engine::TakeOldest(TakenJob& job) {
 
 void Engine::RunOnWorker(TakenJob& job) {
   if (job.ticket.get() != nullptr) return RunTicketOnWorker(job);
-  End(job, nullptr, Status::kOk, Host::kWorker);
+  RunOrDrop(job, nullptr, Status::kOk, Host::kWorker);
 }
 
 [[gnu::noinline]] void Engine::RunTicketOnWorker(TakenJob& job) {
   const TicketGroup* group = job.ticket->group();
   if (group == nullptr || group->collected == nullptr) {
-    return End(job, job.ticket.get(), Status::kOk, Host::kWorker);
+    return RunOrDrop(job, job.ticket.get(), Status::kOk, Host::kWorker);
   }
-  // Another thread is cancelling the group, and is to drop all its queued jobs itself.
+  // Another thread is cancelling the job's batch, and drops all its jobs itself (cancelling.cpp).
   group->collected->PushBack(*job.ticket.Leak());
   --workers_.busy;
   BeginInPlace();
@@ -62,12 +62,12 @@ void Engine::BeginInPlace() {
   AnnounceProgress();
 }
 
-void Engine::EndInPlace(TakenJob& job, Status verdict) {
-  End(job, job.ticket.get(), verdict, Host::kInPlace);
+void Engine::RunOrDropInPlace(TakenJob& job, Status verdict) {
+  RunOrDrop(job, job.ticket.get(), verdict, Host::kInPlace);
 }
 
 // Runs the job if `verdict` is kOk, and otherwise drops it for that reason.
-void Engine::End(TakenJob& job, Ticket* ticket, Status verdict, Host host) {
+void Engine::RunOrDrop(TakenJob& job, Ticket* ticket, Status verdict, Host host) {
   if (ticket != nullptr && verdict == Status::kOk && ticket->Cancelled()) {
     verdict = Status::kCancelled;
   }
@@ -91,7 +91,8 @@ void Engine::End(TakenJob& job, Ticket* ticket, Status verdict, Host host) {
   Settle(ticket, execution.status(), host);
 }
 
-// This is one hold of the lock, unless there is a follow-up, so no waiter sees only a part of it.
+// This is one hold of the lock, so no waiter sees only a part of it. The exception is a ticket with
+// a follow-up, which resumes a coroutine or frees a batch that its own job destroyed.
 void Engine::Settle(Ticket* ticket, Status status, Host host) {
   ++(status == Status::kOk       ? counters_.succeeded
      : status == Status::kFailed ? counters_.failed

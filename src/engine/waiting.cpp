@@ -6,7 +6,7 @@
 
 namespace jobpool::detail {
 
-// A null `budget` means no spin.
+// A null `budget` means no spin. For `defers`, see os::Spin.
 void Engine::SpinThenPark(os::Parker& parker, os::Time deadline, SpinBudget* budget, bool defers) {
   os::Duration spin = budget != nullptr ? budget->Take() : os::Duration::zero();
   if (spin > os::Duration::zero() && deadline != os::kNever) {
@@ -58,7 +58,7 @@ void Engine::RunForWaiter(Ticket& ticket) {
   TakenJob job;
   job.ticket = queue_.Withdraw(ticket);
   BeginInPlace();
-  EndInPlace(job, phase_ == Phase::kCancelling ? Status::kCancelled : Status::kOk);
+  RunOrDropInPlace(job, phase_ == Phase::kCancelling ? Status::kCancelled : Status::kOk);
 }
 
 }  // namespace jobpool::detail

@@ -9,7 +9,7 @@
 
 namespace jobpool::detail {
 
-// Follows anything that can leave work waiting with nobody on the way to it.
+// Call this after anything that can leave work waiting with nobody on the way to it.
 inline void Engine::WakeForWork() {
   switch (WhomToWake(workers_, demand())) {
     case Wake::kNobody:
@@ -25,7 +25,8 @@ inline void Engine::WakeForWork() {
       WakeDispatcher();
       break;
   }
-  JOBPOOL_CHECK(!HasBacklog(workers_, demand()) || workers_.searching != 0 || backlog_watched_);
+  JOBPOOL_CHECK(!CanUseAnotherWorker(workers_, demand()) || workers_.searching != 0 ||
+                backlog_watched_);
 }
 
 // For a worker that has just taken a job, and may be away in it for a long time.
@@ -50,9 +51,9 @@ inline void Engine::SetWorkFlag(bool raised) {
   work_flag_.Set(raised);
 }
 
-// Follows anything that can make room, or leave the pool idle.
+// Call this after anything that can make room, or leave the pool idle.
 inline void Engine::AnnounceProgress() {
-  if (!pushers_.Empty()) OfferRoom();
+  if (!pushers_.Empty()) GrantRoom();
   if (!Idle()) return;
   idle_waiters_.WakeAll(mutex_);
   if (phase_ == Phase::kOpen) return;

@@ -33,7 +33,7 @@ class GrowthRule {
   // A look that found a backlog. Returns how many workers to add.
   std::size_t SawBacklog(tuning::Time now, std::uint64_t taken, const WorkerCounts& workers) {
     was_clear_ = false;
-    const std::size_t wanted = CpusAreTaken(workers) ? 0 : Judge(now, taken, workers.busy);
+    const std::size_t wanted = WokenWorkersAwaitCpus(workers) ? 0 : Judge(now, taken, workers.busy);
     Watch(now, taken);
     return wanted;
   }
@@ -47,17 +47,17 @@ class GrowthRule {
 
  private:
   // While workers that were already sent for wait for a CPU, more would get none.
-  static bool CpusAreTaken(const WorkerCounts& workers) {
+  static bool WokenWorkersAwaitCpus(const WorkerCounts& workers) {
     return workers.searching != 0 || tuning::kBusyPerArriving * workers.arriving > workers.busy;
   }
 
   std::size_t Judge(tuning::Time now, std::uint64_t taken, std::size_t busy) {
     const auto expected_of_each = static_cast<std::uint64_t>((now - since_) / tuning::kSlowJob);
-    const std::size_t awake = std::max<std::size_t>(busy, 1);
-    const bool slow = taken - taken_ < expected_of_each * awake;
+    const std::size_t running = std::max<std::size_t>(busy, 1);
+    const bool slow = taken - taken_ < expected_of_each * running;
     // Each look takes a CPU from a pusher or a worker, so they thin out while all goes well.
     period_ = slow ? tuning::kLookPeriod : std::min(2 * period_, tuning::kLongestLookPeriod);
-    return slow ? awake : 0;
+    return slow ? running : 0;
   }
 
   tuning::Time next_look_ = tuning::Time::max();

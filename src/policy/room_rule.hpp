@@ -11,10 +11,11 @@
 namespace jobpool::detail {
 
 // How many more jobs may be accepted: one for each place in the queue and for each worker that is
-// not busy, less those that are `taken` by queued jobs and reservations.
-inline std::size_t RoomLeft(std::size_t capacity, const WorkerCounts& workers, std::size_t taken) {
+// not busy, less those that are `occupied` by queued jobs and reservations.
+inline std::size_t RoomLeft(std::size_t capacity, const WorkerCounts& workers,
+                            std::size_t occupied) {
   const std::size_t places = capacity + std::min(workers.Unused(), SIZE_MAX - capacity);
-  return places > taken ? places - taken : 0;
+  return places > occupied ? places - occupied : 0;
 }
 
 // Waking a pusher for each free place would cost a thread switch for each job. So a pusher waits

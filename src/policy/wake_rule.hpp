@@ -18,7 +18,7 @@ struct Demand {
   // Jobs that a worker may take.
   std::size_t waiting = 0;
   // How many workers can be busy before one more might only compete with them for a CPU.
-  std::size_t cpus = 1;
+  std::size_t useful_workers = 1;
   // The dispatcher has a timer set, and will look at the backlog without being woken.
   bool watched = false;
   // A thread failed to start, and it is too soon to try again.
@@ -38,7 +38,7 @@ inline bool HasWork(const WorkerCounts& workers, const Demand& demand) {
 }
 
 // Whether work is waiting for which the dispatcher could find or start a worker.
-inline bool HasBacklog(const WorkerCounts& workers, const Demand& demand) {
+inline bool CanUseAnotherWorker(const WorkerCounts& workers, const Demand& demand) {
   return HasWork(workers, demand) && (workers.free != 0 || workers.MayGrow());
 }
 
@@ -50,16 +50,16 @@ inline bool CanUseNewWorker(const WorkerCounts& workers, const Demand& demand) {
 
 // Whether to start a worker at once: work is waiting, nobody is on the way, and a CPU is idle.
 inline bool NeedsNewWorkerNow(const WorkerCounts& workers, const Demand& demand) {
-  return workers.searching == 0 && workers.busy + workers.starting < demand.cpus &&
+  return workers.searching == 0 && workers.busy + workers.starting < demand.useful_workers &&
          CanUseNewWorker(workers, demand);
 }
 
 inline Wake WhomToWake(const WorkerCounts& workers, const Demand& demand) {
   if (workers.searching != 0) return demand.waiting != 0 ? Wake::kSearcher : Wake::kNobody;
-  if (demand.watched && workers.busy >= demand.cpus) return Wake::kNobody;
-  // Without a backlog, any worker that is not busy is starting or stopping. The work waits for it.
-  if (!HasBacklog(workers, demand)) return Wake::kNobody;
-  if (workers.free != 0 && workers.busy < demand.cpus) return Wake::kFreeWorker;
+  if (demand.watched && workers.busy >= demand.useful_workers) return Wake::kNobody;
+  // Nothing waits, or the limit is reached, or the workers that are left are starting or stopping.
+  if (!CanUseAnotherWorker(workers, demand)) return Wake::kNobody;
+  if (workers.free != 0 && workers.busy < demand.useful_workers) return Wake::kFreeWorker;
   return !demand.watched || NeedsNewWorkerNow(workers, demand) ? Wake::kDispatcher : Wake::kNobody;
 }
 
@@ -67,10 +67,11 @@ inline Wake WhomToWake(const WorkerCounts& workers, const Demand& demand) {
 // a burst of jobs reaches many CPUs in few steps.
 inline std::size_t WorkersToWakeBehind(const WorkerCounts& workers, const Demand& demand) {
   const std::size_t awake = workers.busy + workers.searching;
-  if (awake >= demand.cpus || demand.waiting <= workers.searching || !HasWork(workers, demand)) {
+  if (awake >= demand.useful_workers || demand.waiting <= workers.searching ||
+      !HasWork(workers, demand)) {
     return 0;
   }
-  return std::min({tuning::kWakeFanOut, std::size_t{workers.free}, demand.cpus - awake,
+  return std::min({tuning::kWakeFanOut, std::size_t{workers.free}, demand.useful_workers - awake,
                    demand.waiting - workers.searching});
 }
 

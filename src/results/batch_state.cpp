@@ -44,7 +44,7 @@ Status BatchState::Queue(const Offer& offer, const PushOptions& options) {
   push.Use(Ref<Ticket>::Adopt(made.Leak()));
 
   const Door door(engine_);
-  if (door.Shut()) return Status::kClosed;
+  if (door.InForkedChild()) return Status::kClosed;
   ticket.from_own_job_ = Inside::OfGroup(engine_.identity(), *this);
   Status status = Status::kOk;
   if ((unfinished_ < window_ || ticket.from_own_job_) && !engine_.MustWaitForRoom(push)) {
@@ -90,14 +90,14 @@ Status BatchState::AwaitPlace(PendingPush& push, const BatchTicket& ticket) {
       ++unfinished_;
       return Status::kOk;
     }
-    engine_.PassUpRoom();
+    engine_.DeclineRoom();
   }
   return push.TimedOut();
 }
 
 void BatchState::QueueComplete() {
   const Door door(engine_);
-  if (door.Shut()) return;
+  if (door.InForkedChild()) return;
   complete_ = true;
   pushers_.WakeAll(engine_.mutex());
   WakeWaiters();
@@ -106,7 +106,7 @@ void BatchState::QueueComplete() {
 void BatchState::Cancel() {
   const Ref<BatchState> keep(*this);  // Ending the last job lets the owner destroy the Batch.
   const Door door(engine_);
-  if (door.Shut()) return;
+  if (door.InForkedChild()) return;
   complete_ = true;
   if (report_incomplete_) NoteMissedJob(Status::kCancelled);
   pushers_.WakeAll(engine_.mutex());
@@ -139,7 +139,7 @@ bool BatchState::AwaitFinish(os::Time deadline) {
 
 Status BatchState::WaitAll(os::Time deadline) {
   const Door door(engine_);
-  if (door.Shut()) return Status::kClosed;
+  if (door.InForkedChild()) return Status::kClosed;
   RejectOwnJob();
   if (!AwaitFinish(deadline)) return Status::kTimeout;
   if (std::exception_ptr error = ReadFirstError()) std::rethrow_exception(std::move(error));
@@ -155,7 +155,7 @@ std::exception_ptr BatchState::ReadFirstError() {
 
 bool BatchState::HasFailed() const {
   const Door door(engine_);
-  return !door.Shut() && has_failed_;
+  return !door.InForkedChild() && has_failed_;
 }
 
 bool BatchState::ResultIsReady() const {
@@ -175,7 +175,7 @@ BatchTicket& BatchState::PopResult() {
 
 Receipt BatchState::Next() {
   const Door door(engine_);
-  if (door.Shut()) return {};
+  if (door.InForkedChild()) return {};
   RejectOwnJob();
   os::Parker parker;
   Waiter waiter(*this, readers_, parker);
@@ -185,7 +185,7 @@ Receipt BatchState::Next() {
 
 BatchState::Results BatchState::TakeCompleted() {
   const Door door(engine_);
-  if (door.Shut()) return {};
+  if (door.InForkedChild()) return {};
   if (!ResultIsReady()) {
     // While the workers have queued jobs to go on with, results can wait, and the caller is woken
     // once for many. It must be back with more before those jobs run out.
@@ -209,7 +209,7 @@ BatchState::Results BatchState::TakeCompleted() {
 void BatchState::Finish() noexcept {
   {
     const Door door(engine_);
-    if (door.Shut()) return;
+    if (door.InForkedChild()) return;
     // It cannot wait for the job that it is called from.
     orphaned_ = Inside::OfGroup(engine_.identity(), *this);
     if (orphaned_) return;

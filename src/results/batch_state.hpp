@@ -62,7 +62,7 @@ class BatchState final : public RefCounted, public TicketGroup {
   void NoteMissedJob(Status reason) REQUIRES(engine_.mutex());
   void Dispose() noexcept;
 
-  // This follows every change to the batch.
+  // Call this after every change to the batch.
   void WakeWaiters() REQUIRES(engine_.mutex()) {
     if (waiter_count_ != 0) WakeThoseWhoCanGoOn();
   }

@@ -19,7 +19,7 @@ Receipt AdmitWithReceipt(Engine& engine, const Offer& offer, const PushOptions& 
   PendingPush push(engine, options, WhenFull::kWait);
   push.Use(Ref<Ticket>::Adopt(made.Leak()));
   const Door door(engine);
-  const Status status = door.Shut() ? Status::kClosed : engine.Admit(push, offer);
+  const Status status = door.InForkedChild() ? Status::kClosed : engine.Admit(push, offer);
   if (status != Status::kOk) ticket.EndRefused(status);
   return receipt;
 }

@@ -56,7 +56,7 @@ Status ResultTicket::Wait(os::Time deadline) {
   if (Ended()) return status();
   Engine& pool = engine();
   const Door door(pool);
-  if (door.Shut()) return Status::kClosed;
+  if (door.InForkedChild()) return Status::kClosed;
   if (IsBeingEndedBy(pool.identity().CallingThread())) {
     throw std::logic_error("jobpool: a job waits for its own future");
   }
@@ -78,7 +78,7 @@ void* ResultTicket::Take() {
 bool ResultTicket::CallOnEnd(void (*function)(void*), void* context) {
   if (Ended()) return false;
   const Door door(engine());
-  if (door.Shut() || stage() == Stage::kEnded) return false;
+  if (door.InForkedChild() || stage() == Stage::kEnded) return false;
   if (on_end_.function != nullptr) throw std::logic_error("jobpool: a future is awaited twice");
   on_end_ = {function, context};
   return true;

@@ -31,7 +31,7 @@ void Dispatcher::LookAtBacklog() {
   const os::Time now = os::Now();
   const std::uint64_t taken = engine_.MeasureProgress(now);
   if (now >= retry_at_) engine_.AllowWorkerStarts();
-  if (HasBacklog(engine_.workers(), engine_.demand())) {
+  if (CanUseAnotherWorker(engine_.workers(), engine_.demand())) {
     wanted_ = growth_.SawBacklog(now, taken, engine_.workers());
   } else {
     growth_.SawNoBacklog(now, taken);
@@ -122,7 +122,8 @@ bool Dispatcher::FreeSpareMemory() {
 }
 
 void Dispatcher::Sleep() {
-  if (growth_.NextLook() == os::kNever && HasBacklog(engine_.workers(), engine_.demand())) {
+  if (growth_.NextLook() == os::kNever &&
+      CanUseAnotherWorker(engine_.workers(), engine_.demand())) {
     const os::Time now = os::Now();
     growth_.Watch(now, engine_.MeasureProgress(now));
   }

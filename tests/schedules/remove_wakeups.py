@@ -20,7 +20,7 @@ HANG_SECONDS = 20
 
 # Whatever wakes a thread, or decides whether to.
 WAKERS = (
-    r"Wake\w*|Notify|CallWorker\w*|Note(?:Progress|Idle|Refusals)|GrantRoom|GrantNewest|OfferRoom"
+    r"Wake\w*|Notify|CallWorker\w*|Note(?:Progress|Idle|Refusals)|GrantRoom|GrantNewest|GrantRoom"
     r"|Dismiss\w+|SendSearch\w*|FireTokens|wait_group\.Close"
 )
 CALL = re.compile(rf"(?<![\w:.>])(?<!void )(?:\w+\.)*(?:{WAKERS})\([^;{{]*\)(?=;)")
