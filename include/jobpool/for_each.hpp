@@ -1,47 +1,122 @@
-// A parallel loop.
+// Parallel loops.
+//
+// A loop calls its function from several workers at once, and waits. Free workers take over parts
+// of what is left, so uneven work is shared out. Loops nest freely. From outside the pool a loop is
+// admitted as one job.
+//
+// An exception, LoopOptions::stop or Pool::Cancel skips the elements that have not started. The
+// first exception is rethrown once nothing runs, and others go to on_error.
 #pragma once
 
+#include <jobpool/detail/loop.hpp>
 #include <jobpool/detail/offer.hpp>
-#include <jobpool/pool.hpp>
 #include <jobpool/status.hpp>
+#include <jobpool/where.hpp>
 
+#include <concepts>
 #include <cstddef>
 #include <functional>
 #include <ranges>
+#include <stop_token>
 #include <type_traits>
+#include <vector>
 
 namespace jobpool {
-namespace detail {
 
-// Calls `chunk(first, last)` on the pool for chunks that together make up [0, count).
-Status RunChunks(Pool& pool, std::size_t count,
-                 const std::function<void(std::size_t, std::size_t)>& chunk);
+struct LoopOptions {
+  // At least this many elements run together, in order on one thread. 0: the library decides.
+  std::size_t grain = 0;
+  // Ends the loop with kCancelled.
+  std::stop_token stop{};
+};
+
+namespace detail {
 
 template <class Function, class Range>
 inline constexpr bool kIsCallableWithAnElement =
     std::is_invocable_v<Function&, std::ranges::range_reference_t<Range>>;
 
+template <class Function, class Index>
+inline constexpr bool kIsCallableWithAnIndex = std::is_invocable_v<Function&, Index>;
+
+template <class T>
+concept LoopBound = std::integral<T> && sizeof(T) <= sizeof(Position);
+
+template <std::integral T>
+constexpr bool IsNegative(T number) {
+  if constexpr (std::is_signed_v<T>) return number < 0;
+  return false;
+}
+
+[[noreturn]] void ThrowNegativeFirst();
+
+// Whether the elements are bits, so that a write to one rewrites its neighbours too.
+template <class Range>
+inline constexpr bool kWritesBits = std::same_as<std::ranges::range_value_t<Range>, bool>&&
+    std::is_class_v<std::ranges::range_reference_t<Range>>;
+
+template <class Range>
+inline constexpr bool kIsBitVector = false;
+template <class Allocator>
+inline constexpr bool kIsBitVector<std::vector<bool, Allocator>> = true;
+
+// A vector's bits begin a word, so it can be cut between words. A view of bits may begin anywhere,
+// and cannot be cut at all.
+template <class Range>
+constexpr Cuts CutsOf() {
+  if constexpr (!kWritesBits<Range>) return Cuts::kAnywhere;
+  return kIsBitVector<std::remove_cvref_t<Range>> ? Cuts::kBetweenWords : Cuts::kNowhere;
+}
+
 }  // namespace detail
 
-// Calls `function(element)` for every element, from several workers at once, and waits. Workers
-// take small chunks as they go, so uneven work is shared out.
+// Calls `function(i)` for each i in [first, last), which may be empty or reversed. Throws Error if
+// the loop is refused or stopped.
 //
-// An exception ends the loop after the chunks under way, and the first is rethrown once nothing
-// runs. Otherwise it returns kOk if every element was visited, or why not: kClosed, kCancelled...
+//   For(pool, 0, out.size(), [&](std::size_t i) { out[i] = std::sqrt(in[i]); });
+//
+// The index has the bounds' common type. If that is unsigned, a range that begins below zero is a
+// std::invalid_argument.
+template <detail::LoopBound First, detail::LoopBound Last, class Function>
+requires detail::kIsCallableWithAnIndex<Function, std::common_type_t<First, Last>>
+void For(Where where, First first, Last last, Function&& function,
+         const LoopOptions& options = {}) {
+  using Index = std::common_type_t<First, Last>;
+  using detail::Position;
+  detail::RequireTarget(function);
+  if constexpr (std::is_unsigned_v<Index>) {
+    if (detail::IsNegative(last)) return;
+    if (detail::IsNegative(first)) detail::ThrowNegativeFirst();
+  }
+  if (static_cast<Index>(first) >= static_cast<Index>(last)) return;
+  // Positions are unsigned, so these sums are exact even where the bounds' own type would overflow.
+  const auto base = static_cast<Position>(static_cast<Index>(first));
+  const Position count = static_cast<Position>(static_cast<Index>(last)) - base;
+  const auto run = [&function, base](Position from, Position to) {
+    const auto end = static_cast<Index>(base + to);
+    for (auto i = static_cast<Index>(base + from); i < end; i = static_cast<Index>(i + 1)) {
+      static_cast<void>(std::invoke(function, Index{i}));
+    }
+  };
+  detail::ThrowUnlessOk(detail::RunChunks(where.engine(), count, options, run));
+}
+
+// Calls `function(element)` for every element. Returns kOk if all were visited, or why not:
+// kClosed, kCancelled...
 template <std::ranges::random_access_range Range, class Function>
-requires detail::kIsCallableWithAnElement<Function, Range> Status ForEach(Pool& pool, Range&& range,
-                                                                          Function&& function) {
-  using Distance = std::ranges::range_difference_t<Range>;
+requires detail::kIsCallableWithAnElement<Function, Range> Status
+ForEach(Where where, Range&& range, Function&& function, const LoopOptions& options = {}) {
+  using detail::Position;
   detail::RequireTarget(function);
   const auto begin = std::ranges::begin(range);
-  const auto chunk = [&](std::size_t first, std::size_t last) {
-    auto element = begin + static_cast<Distance>(first);
-    for (std::size_t i = first; i < last; ++i, ++element) {
+  const auto count = static_cast<Position>(std::ranges::distance(range));
+  const auto run = [&](Position first, Position last) {
+    auto element = begin + static_cast<std::ranges::range_difference_t<Range>>(first);
+    for (Position i = first; i < last; ++i, ++element) {
       static_cast<void>(std::invoke(function, *element));
     }
   };
-  return detail::RunChunks(pool, static_cast<std::size_t>(std::ranges::distance(range)),
-                           std::cref(chunk));
+  return detail::RunChunks(where.engine(), count, options, run, detail::CutsOf<Range>());
 }
 
 }  // namespace jobpool

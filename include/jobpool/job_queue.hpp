@@ -106,6 +106,7 @@ class JobQueue {
 
  private:
   friend class Pool;
+  friend class Where;
   friend struct detail::PoolAccess;
 
   JobQueue() = default;

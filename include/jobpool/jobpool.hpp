@@ -7,6 +7,7 @@
 #include <jobpool/batch.hpp>
 #include <jobpool/deadline.hpp>
 #include <jobpool/for_each.hpp>
+#include <jobpool/fork_join.hpp>
 #include <jobpool/func_pool.hpp>
 #include <jobpool/future.hpp>
 #include <jobpool/job.hpp>
@@ -14,4 +15,7 @@
 #include <jobpool/options.hpp>
 #include <jobpool/pipeline.hpp>
 #include <jobpool/pool.hpp>
+#include <jobpool/reduce.hpp>
+#include <jobpool/sort.hpp>
 #include <jobpool/status.hpp>
+#include <jobpool/where.hpp>

@@ -42,7 +42,7 @@ struct Options {
   // Threads are NAME-0, NAME-1, ... and NAME-d, with NAME shortened to fit.
   std::string name = "jobpool";
   // The bytes of stack that a job has, at least 32 KiB. 0 is the platform's default. Room for the
-  // program's thread-local data is added.
+  // program's thread-local data is added. A job that is run by its waiter has at least a quarter.
   std::size_t stack_size = 0;
   // False: every thread has the constructing thread's signal mask. True: they block all signals
   // but those meant for the running thread: a fault's, SIGABRT and a profiler's, and SIGPIPE and
@@ -57,13 +57,16 @@ struct Options {
   std::function<void(std::size_t)> on_worker_stop{};
   // After each accepted job has run or been dropped. Unset: no clock is read per job.
   std::function<void(const JobEnd&)> on_job_end{};
+  // A thread that waits with no deadline takes a free worker's place and index, and runs what it
+  // waits for. It cannot be combined with `on_worker_start` or `stack_size`.
+  bool callers_help = false;
 };
 
 // One consistent snapshot. At rest, accepted == succeeded + failed + dropped.
 struct PoolStats {
   std::size_t limit = 0;         // The most jobs that may run at once.
   std::size_t threads = 0;       // Live workers.
-  std::size_t running = 0;       // Workers that hold a job.
+  std::size_t running = 0;       // Workers that hold a job, or help with one's forks.
   std::size_t queued = 0;        // Accepted jobs that no worker has taken.
   std::size_t waiting = 0;       // Pushers blocked for room.
   std::uint64_t accepted = 0;    // Jobs, as are all below.

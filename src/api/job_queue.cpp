@@ -32,8 +32,9 @@ void ThrowEmptyJob() { throw std::invalid_argument("jobpool: the job is empty or
 
 Status Admit(Engine& engine, const Offer& offer, const PushOptions& options, WhenFull when_full) {
   if (IsPlain(offer, options)) {
+    const bool would_wait_for_ever = when_full == WhenFull::kWait && options.wait.IsNever();
     const Door door(engine);
-    if (!door.InForkedChild() && engine.TryAccept(offer)) [[likely]] {
+    if (!door.InForkedChild() && engine.TryAccept(offer, would_wait_for_ever)) [[likely]] {
       return Status::kOk;
     }
   }

@@ -14,10 +14,13 @@
 
 namespace jobpool::detail {
 
-[[gnu::flatten]] bool Engine::TryAccept(const Offer& offer) {
-  if (phase_ != Phase::kOpen || Room() == 0) return false;
+[[gnu::flatten]] bool Engine::TryAccept(const Offer& offer, bool would_wait_for_ever) {
+  if (phase_ != Phase::kOpen) return false;
+  const bool overflows = !HasRoom();
+  if (overflows && !(would_wait_for_ever && Inside::Of(identity_))) return false;
   queue_.Push(offer, AcceptedAt());
   ++counters_.accepted;
+  if (overflows) CountOverflowAndGrantTurn();
   WakeForWork();
   return true;
 }
@@ -51,14 +54,15 @@ Status Engine::Refusal(const PendingPush& push) const {
   return push.ticket_.get() != nullptr ? push.ticket_->Refusal() : Status::kOk;
 }
 
-bool Engine::MustWaitForRoom(const PendingPush& push) const {
-  return Room() == 0 && push.when_full_ != WhenFull::kOverflow && !push.Unbounded();
+bool Engine::MustWaitForRoom(const PendingPush& push) {
+  return !HasRoom() && push.when_full_ != WhenFull::kOverflow && !push.Unbounded();
 }
 
 Status Engine::FindRoom(PendingPush& push) {
   if (const Status refusal = Refusal(push); refusal != Status::kOk) return refusal;
+  const bool must_wait = MustWaitForRoom(push);
   push.overflows_ = Room() == 0;
-  if (!MustWaitForRoom(push)) return Status::kOk;
+  if (!must_wait) return Status::kOk;
   if (push.when_full_ == WhenFull::kRefuse || pushers_.Size() >= config_.max_waiting) {
     return Status::kFull;
   }
@@ -70,16 +74,17 @@ Status Engine::AwaitRoom(PendingPush& push) {
   Pusher& pusher = push.pusher_;
   os::Parker& parker = push.BeginWaiting();
   const os::Time deadline = push.WaitUntil();
-  const os::Duration patience = PusherPatience(config_.queue_capacity);
-  pusher.overdue = patience == os::Duration::zero();
-  const os::Time overdue_at = pusher.overdue ? os::kNever : os::Now() + patience;
+  const os::Time overdue_at = os::Now() + PusherPatience(config_.queue_capacity);
 
-  if (pushers_.Empty()) turnover_.Begin(flood_.taken(), queue_.Size());
+  StopExpectingCaller();
+  if (pushers_.Empty()) turnover_.Begin(JobsTaken(), queue_.Size());
   pushers_.Add(pusher);
-  for (SpinBudget* budget = &pusher_spin_; pusher.state == State::kBlocked && Room() == 0 &&
-                                           Refusal(push) == Status::kOk && !os::HasPassed(deadline);
+  if (queue_.FrontIsOpen())
+    OpenFrontIfAllowed();  // So a worker comes when there is plenty of room.
+  for (SpinBudget* budget = &pusher_spin_;
+       pusher.state == State::kBlocked && !PatienceFindsRoom(pusher, overdue_at) &&
+       Refusal(push) == Status::kOk && !os::HasPassed(deadline);
        budget = nullptr) {
-    pusher.overdue = pusher.overdue || os::HasPassed(overdue_at);
     const os::Time until = pusher.overdue ? deadline : std::min(deadline, overdue_at);
     SpinThenPark(parker, until, budget, flood_.Flooded());
   }
@@ -88,7 +93,7 @@ Status Engine::AwaitRoom(PendingPush& push) {
   push.overflows_ = pusher.state == State::kGrantedPastBound;
   if (pusher.state == State::kBlocked) {
     pushers_.Remove(pusher);
-    if (status == Status::kOk && Room() == 0) status = push.TimedOut();
+    if (status == Status::kOk && !HasRoom()) status = push.TimedOut();
   } else if (pusher.state == State::kDismissed) {
     status = Status::kClosed;  // Even if the pool has been rebooted since.
   } else {
@@ -103,8 +108,20 @@ Status Engine::AwaitRoom(PendingPush& push) {
   return status;
 }
 
+// Workers that take jobs without the lock tell of the room that they make only when it is plenty.
+// A pusher that is overdue must hear of each place.
+bool Engine::PatienceFindsRoom(Pusher& pusher, os::Time overdue_at) {
+  if (Room() == 0 && os::HasPassed(overdue_at)) {
+    pushers_.MarkOverdue(pusher);
+    if (!HasRoom()) queue_.CloseFront();
+  }
+  return Room() != 0;
+}
+
 void Engine::GrantRoom() {
-  const std::size_t room = Room();
+  // A worker that may be about to steal a fork needs its own place for that.
+  const std::size_t for_thieves = std::min<std::size_t>(announced_count_, workers_.Unused());
+  const std::size_t room = Room() - std::min(Room(), for_thieves);
   const Grant whom =
       WhoGetsRoom(room, config_.queue_capacity, flood_.Flooded(), pushers_.OldestIsOverdue());
   // Each pusher that is woken offers what is left to the next.
@@ -118,21 +135,32 @@ void Engine::DeclineRoom() { AnnounceProgress(); }
 
 void Engine::Accept(PendingPush& push, const Offer& offer) {
   Ticket* const ticket = push.ticket_.get();
-  if (ticket != nullptr) ticket->SetPusher(nullptr);
-  try {
-    Enqueue(push, offer);
-  } catch (...) {
-    DeclineRoom();
-    throw;
-  }
-  ++counters_.accepted;
-  if (push.overflows_) CountOverflowAndGrantTurn();
+  Enqueue(push, offer);
   WakeForWork();
   CheckInvariants();
   if (offer.constructs_under_lock) return;
   // A cancellation that came while the job was being made, without the lock, has missed it.
   if (ticket != nullptr && ticket->Cancelled()) Cancel(*ticket);
   DropQueueIfCancelling();
+}
+
+void Engine::AcceptAndRun(PendingPush& push, const Offer& offer) {
+  JOBPOOL_CHECK(offer.constructs_under_lock);
+  Ticket& ticket = *push.ticket_;
+  Enqueue(push, offer);
+  RunAsWorker(ticket);
+}
+
+void Engine::Enqueue(PendingPush& push, const Offer& offer) {
+  if (push.ticket_.get() != nullptr) push.ticket_->SetPusher(nullptr);
+  try {
+    MoveIntoQueue(push, offer);
+  } catch (...) {
+    DeclineRoom();
+    throw;
+  }
+  ++counters_.accepted;
+  if (push.overflows_) CountOverflowAndGrantTurn();
 }
 
 // Copying a job, or a move that can throw, is user code and must run without the lock. Its place is
@@ -151,7 +179,7 @@ void Engine::WithPlaceReserved(UserCode user_code) {
   --reserved_;
 }
 
-void Engine::Enqueue(PendingPush& push, const Offer& offer) {
+void Engine::MoveIntoQueue(PendingPush& push, const Offer& offer) {
   if (Ticket* ticket = push.ticket_.get()) {
     const auto construct = [&] { offer.construct(ticket->job(), offer.source); };
     offer.constructs_under_lock ? construct() : WithPlaceReserved(construct);
@@ -170,8 +198,8 @@ void Engine::Enqueue(PendingPush& push, const Offer& offer) {
 
 void Engine::CountOverflowAndGrantTurn() {
   ++counters_.overflowed;
-  if (pushers_.Empty() || !turnover_.IsOver(flood_.taken())) return;
-  turnover_.Begin(flood_.taken(), queue_.Size());
+  if (pushers_.Empty() || !turnover_.IsOver(JobsTaken())) return;
+  turnover_.Begin(JobsTaken(), queue_.Size());
   reserved_ += pushers_.GrantPastBound(mutex_);
 }
 

@@ -15,6 +15,7 @@ void Engine::Cancel() {
   if (phase_ == Phase::kOpening) return;
   Close();
   if (phase_ == Phase::kDraining) phase_ = Phase::kCancelling;
+  queue_.CloseFront();
   close_waiters_.WakeAll(mutex_);
   FireTokens(stop_);
   DropQueueIfCancelling();
@@ -56,7 +57,7 @@ bool Engine::Cancel(Ticket& ticket) {
 
 void Engine::DropOldest(Status reason) {
   TakenJob job;
-  queue_.Pop(job);
+  if (!queue_.Pop(job)) return;
   BeginInPlace();
   RunOrDropInPlace(job, reason);
 }

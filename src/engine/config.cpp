@@ -28,6 +28,7 @@ Config::Config(const Options& options)
     : queue_capacity(options.queue_capacity),
       cpus(os::CpuCount()),
       times_jobs(options.on_job_end != nullptr),
+      callers_help(options.callers_help),
       max_waiting(options.max_waiting),
       min_workers(options.min_workers),
       idle_timeout(options.idle_timeout),
@@ -46,6 +47,13 @@ Config::Config(const Options& options)
       size != 0 && (size < kLeastStack || size > kMostStack)) {
     Reject("stack_size", std::to_string(size),
            "must be 0, or a size in bytes from " + std::to_string(kLeastStack));
+  }
+  // A caller's thread is not started by the pool, so it could be given neither of these.
+  if (callers_help && options.on_worker_start != nullptr) {
+    Reject("callers_help", "set", "cannot be combined with on_worker_start");
+  }
+  if (callers_help && options.stack_size != 0) {
+    Reject("callers_help", "set", "cannot be combined with stack_size");
   }
   if (name.find('\0') != std::string::npos) Reject("name", "given", "must not contain a NUL");
 }

@@ -23,6 +23,7 @@ struct Config {
   std::size_t queue_capacity;
   std::size_t cpus;
   bool times_jobs;
+  bool callers_help;
   std::size_t max_waiting;
   std::optional<std::size_t> min_workers;
   os::Duration idle_timeout;

@@ -9,6 +9,7 @@
 namespace jobpool::detail {
 
 void Engine::AdvancePhase() {
+  queue_.CatchUp();
   if (workers_.starting != 0) return;
   const bool open = phase_ == Phase::kOpen;
   if (opening_ != nullptr && (!open || workers_.threads >= Floor())) {
@@ -19,14 +20,21 @@ void Engine::AdvancePhase() {
 }
 
 std::uint64_t Engine::MeasureProgress(os::Time now) {
+  MeterFlood();
   flood_.EndIfStale(now);
-  return flood_.taken() - counters_.dispatched;
+  StopExpectingCaller();
+  return JobsTaken() + steals_ - counters_.dispatched;
 }
 
 bool Engine::PairJobWithWorker() {
-  if (workers_.free == 0 || !HasWork(workers_, demand())) return false;
+  if (workers_.free == 0) return false;
   Mailbox& mailbox = channel_.Newest();
-  TakeOldest(mailbox.job);
+  if (!TakeOldest(mailbox.job)) {
+    // A fork is left where it is until the worker is awake, because its owner may want it back.
+    if (!HasWork(workers_, demand()) || workers_.searching >= announced_count_) return false;
+    WakeFreeWorker();
+    return true;
+  }
   --workers_.free;
   ++workers_.arriving;
   ++counters_.dispatched;

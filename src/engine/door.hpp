@@ -31,9 +31,11 @@ class SCOPED_CAPABILITY Door {
   os::Mutex* const mutex_;
 };
 
-inline PoolStats StatsOf(const Engine& engine) {
+inline PoolStats StatsOf(Engine& engine) {
   const Door door(engine);
-  return door.InForkedChild() ? PoolStats() : engine.Stats();
+  if (door.InForkedChild()) return {};
+  engine.CatchUp();
+  return engine.Stats();
 }
 
 inline bool CancelTicket(Ticket& ticket) {

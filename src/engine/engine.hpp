@@ -26,9 +26,11 @@
 #include "policy/wake_rule.hpp"
 #include "policy/worker_counts.hpp"
 #include "queue/blocked_pushers.hpp"
+#include "queue/fork_deque.hpp"
 #include "queue/job_queue.hpp"
 #include "queue/worker_channel.hpp"
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -37,6 +39,7 @@
 
 namespace jobpool::detail {
 
+class Loan;
 class PendingPush;
 
 // A pool's life, in order. Reboot goes from the last to the first.
@@ -75,19 +78,26 @@ class Engine final : public RefCounted {
   // Whether this process is a child of the one that made the pool. The lock may be held for ever
   // there, and the rest of the state may be half changed.
   bool Inherited() const { return origin_.Forked(); }
+  // These two are for a thread that is running one of the pool's jobs or forks.
+  bool WasCancelled() const { return stop_.Requested(); }
+  std::size_t RecentLimit() const { return recent_limit_.Load(); }
   // Gives an exception to on_error, or to standard error once the pool is released.
   void Report(std::exception_ptr error) EXCLUDES(mutex_);
 
   // --- Looking at the state (engine.cpp) ---
 
+  // Workers take some jobs without the lock. Until this is called the state is that of an earlier
+  // moment, at which those jobs were still queued.
+  void CatchUp() REQUIRES(mutex_) { queue_.CatchUp(); }
   PoolStats Stats() const REQUIRES(mutex_);
   Phase phase() const REQUIRES(mutex_) { return phase_; }
   const WorkerCounts& workers() const REQUIRES(mutex_) { return workers_; }
   std::size_t reserved() const REQUIRES(mutex_) { return reserved_; }
   std::size_t index_bound() const REQUIRES(mutex_) { return index_bound_; }
   Demand demand() const REQUIRES(mutex_) {
-    return {.waiting = phase_ == Phase::kCancelling ? 0 : queue_.Size(),
-            .useful_workers = flood_.UsefulWorkers(config_.cpus),
+    const std::size_t cpus = std::max<std::size_t>(config_.cpus - (caller_expected_ ? 1 : 0), 1);
+    return {.waiting = JobsWaiting() + announced_count_,
+            .useful_workers = flood_.UsefulWorkers(cpus),
             .watched = backlog_watched_,
             .start_failed = start_failed_};
   }
@@ -107,8 +117,9 @@ class Engine final : public RefCounted {
 
   // --- Getting a job in (admission.cpp) ---
 
-  // Accepts a plain job if the pool is open and has room. This is all that most pushes do.
-  bool TryAccept(const Offer& offer) REQUIRES(mutex_);
+  // Accepts a plain job if the pool is open and has room. This is all that most pushes do. A push
+  // from inside that `would_wait_for_ever` needs no room.
+  bool TryAccept(const Offer& offer, bool would_wait_for_ever) REQUIRES(mutex_);
   // The same for `offer` with each of `sources`, just after a job was accepted. Returns how many.
   std::size_t TryAcceptEach(const Offer& offer, std::span<void* const> sources) REQUIRES(mutex_);
   // Waits for room as `push` allows, and then accepts the job or counts the refusal.
@@ -117,9 +128,11 @@ class Engine final : public RefCounted {
   // The steps of Admit, for a feature with a condition of its own. If FindRoom says kOk, the place
   // is the caller's while it keeps the lock, and it must call Accept or DeclineRoom.
   Status FindRoom(PendingPush& push) REQUIRES(mutex_);
-  bool MustWaitForRoom(const PendingPush& push) const REQUIRES(mutex_);
+  bool MustWaitForRoom(const PendingPush& push) REQUIRES(mutex_);
   // Takes the job from its caller, or throws with nothing accepted.
   void Accept(PendingPush& push, const Offer& offer) REQUIRES(mutex_);
+  // Accept and RunAsWorker together, so that no worker is woken for the job.
+  void AcceptAndRun(PendingPush& push, const Offer& offer) REQUIRES(mutex_);
   void DeclineRoom() REQUIRES(mutex_);
   Status Refuse(PendingPush& push, Status reason) REQUIRES(mutex_);
   // Why the push must be refused however long it waits, or kOk.
@@ -140,6 +153,15 @@ class Engine final : public RefCounted {
   // itself, because nobody else may be left to (P7). It does that with RunForWaiter.
   bool WaiterRunsJobs() const REQUIRES(mutex_);
   void RunForWaiter(Ticket& ticket) REQUIRES(mutex_);
+  // Runs a queued ticket on a caller that has a Loan (helping.cpp).
+  void RunAsWorker(Ticket& ticket) REQUIRES(mutex_);
+
+  // --- Forks (forking.cpp) ---
+
+  // Tells the workers that `deque`, which was found empty, has a fork again.
+  void AnnounceForks(ForkDeque& deque) REQUIRES(mutex_);
+  // Returns once a stolen fork has ended.
+  void AwaitFork(Fork& fork) REQUIRES(mutex_);
 
   // --- Cancelling (cancelling.cpp). Each drops queued jobs on the calling thread. ---
 
@@ -148,33 +170,37 @@ class Engine final : public RefCounted {
   // Returns whether the job will never start.
   bool Cancel(Ticket& ticket) REQUIRES(mutex_);
 
-  // --- For a worker (worker_steps.cpp, and running.cpp for the two that run a job) ---
+  // --- For a worker (worker_steps.cpp; running.cpp and forking.cpp for those that run work) ---
 
   // Its thread has begun to run.
   void WorkerArrived() REQUIRES(mutex_);
   // Its on_worker_start has returned.
   void WorkerStarted() REQUIRES(mutex_);
-  // Takes the oldest job and runs it. Returns false if there is none that it may take.
-  bool RunNextJob() REQUIRES(mutex_);
+  // Steals a fork and runs it. Returns false if there is none that it may take.
+  bool RunNextFork(ForkDeque& own) REQUIRES(mutex_);
+  // The same for the oldest job. It goes on with more while it can take them without the lock, and
+  // the wait count that it may be given is not zero.
+  bool RunNextJob(const WaitGroup* until_zero = nullptr) REQUIRES(mutex_);
   // Runs the job that the dispatcher sent with Mailbox::Message::kRun.
   void RunPairedJob(Mailbox& mailbox) REQUIRES(mutex_);
-  // Spins briefly, and returns whether a job has come.
-  bool Search() REQUIRES(mutex_);
+  // Spins briefly, and returns kNone if no work has come.
+  Mailbox::Message Search(Mailbox& mailbox) REQUIRES(mutex_);
   // Frees what a large burst left in the empty queue. Returns false if there was nothing.
   bool FreeSpareMemory() REQUIRES(mutex_);
   // Registers in the worker channel, and sleeps until it is sent a message.
   Mailbox::Message Register(Mailbox& mailbox) REQUIRES(mutex_);
   // The worker will take no more jobs, though it was not sent stop: a job is ending its thread.
-  void WorkerLost() REQUIRES(mutex_);
+  void WorkerLost(Mailbox& mailbox) REQUIRES(mutex_);
   void AcknowledgeStop(Mailbox& mailbox) REQUIRES(mutex_);
 
   // --- For the dispatcher (dispatcher_steps.cpp) ---
 
   // Ends the opening once the eager workers are up, and begins to stop once the pool has drained.
   void AdvancePhase() REQUIRES(mutex_);
-  // Ends a flood that has stalled. Returns how many jobs workers have ever taken by themselves.
+  // Ends a flood that has stalled. Returns how many jobs and forks workers have ever taken unaided.
   std::uint64_t MeasureProgress(os::Time now) REQUIRES(mutex_);
-  // Gives the oldest job to the newest free worker. Returns false if either is lacking.
+  // Gives the oldest job to the newest free worker, or with no job sends it to steal a fork.
+  // Returns false if there is no worker or no work.
   bool PairJobWithWorker() REQUIRES(mutex_);
   // When the oldest free worker, which must exist, registered.
   os::Time OldestFreeSince() const REQUIRES(mutex_) { return channel_.Oldest().free_since; }
@@ -191,6 +217,8 @@ class Engine final : public RefCounted {
   void ParkDispatcher(os::Time next_look, os::Time next_retirement) REQUIRES(mutex_);
 
  private:
+  friend class Loan;
+
   // Which count keeps the pool from being idle while a job ends: the busy workers, or in_place_.
   enum class Host { kWorker, kInPlace };
 
@@ -202,6 +230,8 @@ class Engine final : public RefCounted {
 
   struct Counters {
     std::uint64_t accepted = 0;
+    // Neither of these two includes JobQueue::TakenWithoutLock.
+    std::uint64_t taken = 0;
     std::uint64_t succeeded = 0;
     std::uint64_t failed = 0;
     std::uint64_t dropped = 0;
@@ -212,6 +242,20 @@ class Engine final : public RefCounted {
 
   std::size_t Room() const REQUIRES(mutex_) {
     return RoomLeft(config_.queue_capacity, workers_, queue_.Size() + reserved_);
+  }
+  // It looks at what the workers have taken only if it has to.
+  bool HasRoom() REQUIRES(mutex_) {
+    if (Room() == 0) queue_.CatchUp();
+    return Room() != 0;
+  }
+  std::size_t JobsWaiting() const REQUIRES(mutex_) {
+    return phase_ == Phase::kCancelling ? 0 : queue_.Size();
+  }
+  bool MayTakeJobs() const REQUIRES(mutex_) {
+    return workers_.busy < workers_.limit && phase_ != Phase::kCancelling;
+  }
+  std::uint64_t JobsTaken() const REQUIRES(mutex_) {
+    return counters_.taken + queue_.TakenWithoutLock();
   }
   bool Idle() const REQUIRES(mutex_) {
     return workers_.busy == 0 && queue_.Empty() && in_place_ == 0;
@@ -236,7 +280,9 @@ class Engine final : public RefCounted {
   Status AwaitRoom(PendingPush& push) REQUIRES(mutex_);
   void GrantRoom() REQUIRES(mutex_);
   void GrantAllRoom() REQUIRES(mutex_);
+  bool PatienceFindsRoom(Pusher& pusher, os::Time overdue_at) REQUIRES(mutex_);
   void Enqueue(PendingPush& push, const Offer& offer) REQUIRES(mutex_);
+  void MoveIntoQueue(PendingPush& push, const Offer& offer) REQUIRES(mutex_);
   void CountOverflowAndGrantTurn() REQUIRES(mutex_);
   template <std::invocable UserCode>
   void WithPlaceReserved(UserCode user_code) REQUIRES(mutex_);
@@ -244,15 +290,40 @@ class Engine final : public RefCounted {
   // waiting.cpp
   void SpinThenPark(os::Parker& parker, os::Time deadline, SpinBudget* budget, bool defers)
       REQUIRES(mutex_);
+  Status AwaitOutcome(const WaitList::Entry& entry, os::Parker& parker, os::Time deadline)
+      REQUIRES(mutex_);
+  Status AwaitAndHelp(WaitList& list, os::Time deadline, const WaitGroup* until_zero)
+      REQUIRES(mutex_);
   void AwaitPhaseChange(os::Time deadline = os::kNever) REQUIRES(mutex_);
 
+  // helping.cpp
+  bool BeginHelping() REQUIRES(mutex_);
+  void EndHelping(Mailbox* borrowed) REQUIRES(mutex_);
+  void StopExpectingCaller() REQUIRES(mutex_);
+  Mailbox* BorrowWorker() REQUIRES(mutex_);
+  void ReturnWorker(Mailbox& worker) REQUIRES(mutex_);
+
+  // worker_steps.cpp
+  void Rest(Mailbox& mailbox) REQUIRES(mutex_);
+  Mailbox::Message Receive(Mailbox& mailbox) REQUIRES(mutex_);
+
+  // forking.cpp
+  Fork* StealFrom(ForkDeque& victim) REQUIRES(mutex_);
+  void WithdrawDeque(ForkDeque& empty) REQUIRES(mutex_);
+  void RunStolen(Fork& fork, ForkDeque& own) REQUIRES(mutex_);
+
   // running.cpp
-  void TakeOldest(TakenJob& job) REQUIRES(mutex_);
-  void RunOnWorker(TakenJob& job) REQUIRES(mutex_);
+  bool TakeOldest(TakenJob& job) REQUIRES(mutex_);
+  void BeginJob() REQUIRES(mutex_);
+  void MeterFlood() REQUIRES(mutex_);
+  void RunOnWorker(TakenJob& job, const WaitGroup* until_zero = nullptr) REQUIRES(mutex_);
+  FrontRing::Shared* OpenFrontIfAllowed() REQUIRES(mutex_);
+  void RunPlainJobs(TakenJob& job, const WaitGroup* until_zero) REQUIRES(mutex_);
+  void RunErrand() EXCLUDES(mutex_);
   void RunTicketOnWorker(TakenJob& job) REQUIRES(mutex_);
   void BeginInPlace() REQUIRES(mutex_);
   void RunOrDropInPlace(TakenJob& job, Status verdict) REQUIRES(mutex_);
-  void RunOrDrop(TakenJob& job, Ticket* ticket, Status verdict, Host host) REQUIRES(mutex_);
+  void RunOrDrop(TakenJob& job, Status verdict, Host host) REQUIRES(mutex_);
   void Settle(Ticket* ticket, Status status, Host host) REQUIRES(mutex_);
   void FollowUp(Ticket& ticket) noexcept REQUIRES(mutex_);
 
@@ -267,6 +338,7 @@ class Engine final : public RefCounted {
   const PoolIdentity identity_;
   const DispatcherMain dispatcher_main_;
   Hooks hooks_;
+  os::Atomic<std::size_t> recent_limit_;
   os::StopSource stop_;  // Cancel fires it. It is replaced only in kOpening.
 
   // Each job writes to these, so they fill the lock's own cache line and the two after it.
@@ -287,6 +359,11 @@ class Engine final : public RefCounted {
   bool backlog_watched_ GUARDED_BY(mutex_) = false;
   bool retirement_timed_ GUARDED_BY(mutex_) = false;
   bool start_failed_ GUARDED_BY(mutex_) = false;
+  bool caller_expected_ GUARDED_BY(mutex_) = false;  // See EndHelping.
+  // The deques that may hold forks, in the order in which thieves will try them.
+  std::uint32_t announced_count_ GUARDED_BY(mutex_) = 0;
+  List<ForkDeque> announced_ GUARDED_BY(mutex_);
+  std::uint64_t steals_ GUARDED_BY(mutex_) = 0;
   BlockedPushers pushers_ GUARDED_BY(mutex_);
   Turnover turnover_ GUARDED_BY(mutex_);
   WorkerChannel channel_ GUARDED_BY(mutex_);

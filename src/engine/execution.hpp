@@ -11,6 +11,7 @@
 #include "engine/engine.hpp"
 #include "job/taken_job.hpp"
 
+#include <concepts>
 #include <cstddef>
 #include <exception>
 #include <optional>
@@ -18,6 +19,32 @@
 #include <utility>
 
 namespace jobpool::detail {
+
+// Calls a job or a fork's branch, and leaves in `error` whatever that throws. This throws only when
+// the user's code ends its thread, and `error` then says so.
+template <std::invocable UserCode>
+void CallUserCode(const Engine& engine, UserCode user_code, std::exception_ptr& error) {
+  // If the code called fork, this may be the child, whose copy of the worker must go no further.
+  const auto end_if_forked = [&] {
+    if (!engine.Inherited()) [[likely]] {
+      return;
+    }
+    if (error != nullptr) PrintError(engine.config().name, error);
+    os::EndForkedChild(error == nullptr);
+  };
+  try {
+    user_code();
+  } catch (...) {
+    error = std::current_exception();
+    // pthread_exit unwinds with something that is no C++ exception, and that must go on.
+    if (error == nullptr) {
+      error = std::make_exception_ptr(std::runtime_error("jobpool: a job ended its thread"));
+      end_if_forked();
+      throw;
+    }
+  }
+  end_if_forked();
+}
 
 class Execution {
  public:
@@ -38,40 +65,34 @@ class Execution {
         timed_(engine.config().times_jobs),
         status_(verdict) {}
 
-  Status status() const { return status_; }
-
-  // Throws only when the job ends its thread, and has cleaned up by then.
-  void Run() {
+  // Returns how the job ended. Throws only when the job ends its thread, and has cleaned up by
+  // then.
+  Status Run() {
     if (ticket_ != nullptr && status_ == Status::kOk) status_ = ticket_->LastCheck();
     if (timed_) began_ = os::Now();
     if (status_ != Status::kOk) {
       if (type_.on_dropped != nullptr) type_.on_dropped(job_, status_);
-      return CleanUp(began_, nullptr);
+      CleanUp(began_, nullptr);
+      return status_;
     }
     std::exception_ptr error;
     try {
-      Call();
+      CallUserCode(
+          engine_, [this] { Call(); }, error);
     } catch (...) {
-      status_ = Status::kFailed;
-      error = std::current_exception();
-      // pthread_exit unwinds with something that is no C++ exception, and that must go on.
-      if (error == nullptr) {
-        Returned(std::make_exception_ptr(std::runtime_error("jobpool: a job ended its thread")));
-        throw;
-      }
+      Returned(std::move(error));
+      throw;
     }
     Returned(std::move(error));
+    return status_;
   }
 
   // Run, for a job on top of others. When the thread's stack is low, it goes on on a new one.
-  void RunNested(ThreadState& thread) {
+  Status RunNested(ThreadState& thread) {
     if (thread.depth > kMostNested) DropForLackOfStack();
-    if (thread.stack.IsLow()) {
-      const auto run = [](void* self) { static_cast<Execution*>(self)->Run(); };
-      if (thread.stack.CallOnExtension(run, this)) return;
-      DropForLackOfStack();
-    }
-    Run();
+    if (thread.stack.CallWithSpace([this] { Run(); })) return status_;
+    DropForLackOfStack();
+    return Run();
   }
 
  private:
@@ -97,11 +118,7 @@ class Execution {
   }
 
   void Returned(std::exception_ptr error) noexcept {
-    // If the job called fork, this may be the child, whose copy of the worker must go no further.
-    if (engine_.Inherited()) [[unlikely]] {
-      if (error != nullptr) PrintError(engine_.config().name, error);
-      os::EndForkedChild(error == nullptr);
-    }
+    if (error != nullptr) status_ = Status::kFailed;
     CleanUp(timed_ ? os::Now() : began_, std::move(error));
   }
 

@@ -12,8 +12,8 @@ inline void Engine::CheckInvariants() const {
                 workers_.threads);
   JOBPOOL_CHECK(workers_.arriving <= workers_.busy + workers_.starting);
   // Every accepted job has ended, is queued, or is in some thread's hands.
-  const std::uint64_t known =
-      counters_.succeeded + counters_.failed + counters_.dropped + queue_.Size();
+  const std::uint64_t known = counters_.succeeded + queue_.TakenWithoutLock() + counters_.failed +
+                              counters_.dropped + queue_.Size();
   JOBPOOL_CHECK(known <= counters_.accepted);
   JOBPOOL_CHECK(counters_.accepted <= known + workers_.busy + in_place_);
   JOBPOOL_CHECK(phase_ == Phase::kOpen || pushers_.Empty());

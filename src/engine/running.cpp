@@ -8,17 +8,16 @@
 #include "engine/waking.hpp"
 #include "job/inside.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace jobpool::detail {
 
-// Flattened, so that a plain job's copy of RunOrDrop has nothing left in it about tickets or drops.
-[[gnu::flatten]] bool Engine::RunNextJob() {
-  if (!HasWork(workers_, demand())) return false;
+bool Engine::RunNextJob(const WaitGroup* until_zero) {
   TakenJob job;
-  TakeOldest(job);
+  if (!TakeOldest(job)) return false;
   WakeWorkersBehind();
-  RunOnWorker(job);
+  RunOnWorker(job, until_zero);
   return true;
 }
 
@@ -29,24 +28,74 @@ void Engine::RunPairedJob(Mailbox& mailbox) {
 }
 
 // This makes one more worker busy and the queue one shorter, so the room stays the same.
-void Engine::TakeOldest(TakenJob& job) {
-  JOBPOOL_CHECK(HasWork(workers_, demand()));
+bool Engine::TakeOldest(TakenJob& job) {
+  if (!MayTakeJobs() || queue_.Empty() || !queue_.Pop(job)) return false;
+  ++counters_.taken;
+  BeginJob();
+  return true;
+}
+
+void Engine::BeginJob() {
   ++workers_.busy;
-  if (flood_.CountJob()) [[unlikely]] {
-    flood_.Read(os::Now());
+  MeterFlood();
+}
+
+void Engine::MeterFlood() {
+  if (flood_.ReadingIsDue(JobsTaken())) [[unlikely]] {
+    flood_.Read(os::Now(), JobsTaken(), std::clamp<std::size_t>(workers_.busy, 1, config_.cpus));
   }
-  queue_.Pop(job);
 }
 
-void Engine::RunOnWorker(TakenJob& job) {
-  if (job.ticket.get() != nullptr) return RunTicketOnWorker(job);
-  RunOrDrop(job, nullptr, Status::kOk, Host::kWorker);
+void Engine::RunOnWorker(TakenJob& job, const WaitGroup* until_zero) {
+  job.ticket.get() != nullptr ? RunTicketOnWorker(job) : RunPlainJobs(job, until_zero);
 }
 
-[[gnu::noinline]] void Engine::RunTicketOnWorker(TakenJob& job) {
+// A worker that goes from one job to the next stays busy, so the lock has nothing to tell it,
+// except in these cases. Whatever brings one of them about closes the front.
+FrontRing::Shared* Engine::OpenFrontIfAllowed() {
+  const bool allowed = phase_ != Phase::kCancelling && workers_.busy <= workers_.limit &&
+                       announced_count_ == 0 && !pushers_.AnyIsOverdue();
+  if (!allowed) return nullptr;
+  return queue_.OpenFront(pushers_.Empty() ? SIZE_MAX
+                                           : JobsUntilPlenty(Room(), config_.queue_capacity));
+}
+
+// Runs a plain job, and then more from the front of the queue. Taking one there also counts the one
+// before it as having succeeded, so only the last is settled under the lock. A worker is inside its
+// pool anyway, and nobody can ask about a plain job, so it needs no Inside.
+[[gnu::flatten]] void Engine::RunPlainJobs(TakenJob& job, const WaitGroup* until_zero) {
+  using Took = FrontRing::Took;
+  FrontRing::Shared* const front = OpenFrontIfAllowed();
+  Status status = Status::kOk;
+  try {
+    const os::Unlocked unlocked(mutex_);
+    for (Took took = Took::kJob; took != Took::kNothing; took = front->TryTake(job.box)) {
+      if (took == Took::kJobAndErrand) RunErrand();
+      status = Execution(*this, stop_, job, nullptr, Status::kOk).Run();
+      if (front == nullptr || status != Status::kOk) break;
+      if (until_zero != nullptr && until_zero->IsZero()) break;
+    }
+  } catch (...) {
+    Settle(nullptr, Status::kFailed, Host::kWorker);
+    throw;
+  }
+  Settle(nullptr, status, Host::kWorker);
+}
+
+// Does for a run of jobs what would otherwise be done after each, and fills the front again.
+[[gnu::noinline]] void Engine::RunErrand() {
+  const os::Lock lock(mutex_);
+  queue_.CatchUp();
+  MeterFlood();
+  AnnounceProgress();
+  OpenFrontIfAllowed();
+  WakeWorkersBehind();
+}
+
+void Engine::RunTicketOnWorker(TakenJob& job) {
   const TicketGroup* group = job.ticket->group();
   if (group == nullptr || group->collected == nullptr) {
-    return RunOrDrop(job, job.ticket.get(), Status::kOk, Host::kWorker);
+    return RunOrDrop(job, Status::kOk, Host::kWorker);
   }
   // Another thread is cancelling the job's batch, and drops all its jobs itself (cancelling.cpp).
   group->collected->PushBack(*job.ticket.Leak());
@@ -63,32 +112,27 @@ void Engine::BeginInPlace() {
 }
 
 void Engine::RunOrDropInPlace(TakenJob& job, Status verdict) {
-  RunOrDrop(job, job.ticket.get(), verdict, Host::kInPlace);
+  RunOrDrop(job, verdict, Host::kInPlace);
 }
 
 // Runs the job if `verdict` is kOk, and otherwise drops it for that reason.
-void Engine::RunOrDrop(TakenJob& job, Ticket* ticket, Status verdict, Host host) {
+void Engine::RunOrDrop(TakenJob& job, Status verdict, Host host) {
+  Ticket* const ticket = job.ticket.get();
   if (ticket != nullptr && verdict == Status::kOk && ticket->Cancelled()) {
     verdict = Status::kCancelled;
   }
-  Execution execution(*this, stop_, job, ticket, verdict);
+  Status status = Status::kOk;
   try {
-    if (ticket == nullptr && host == Host::kWorker) {
-      // A worker is inside its pool anyway, and nobody can ask about a plain job.
-      const os::Unlocked unlocked(mutex_);
-      execution.Run();
-    } else {
-      const Inside inside(identity_, ticket);
-      ThreadState& thread = inside.thread();
-      if (ticket != nullptr) ticket->MarkBegun(thread, verdict == Status::kOk);
-      const os::Unlocked unlocked(mutex_);
-      thread.depth > 1 ? execution.RunNested(thread) : execution.Run();
-    }
+    const Inside inside(identity_, ticket);
+    if (ticket != nullptr) ticket->MarkBegun(inside.thread(), verdict == Status::kOk);
+    const os::Unlocked unlocked(mutex_);
+    Execution execution(*this, stop_, job, ticket, verdict);
+    status = host == Host::kInPlace ? execution.RunNested(inside.thread()) : execution.Run();
   } catch (...) {
-    Settle(ticket, execution.status(), host);
+    Settle(ticket, Status::kFailed, host);
     throw;
   }
-  Settle(ticket, execution.status(), host);
+  Settle(ticket, status, host);
 }
 
 // This is one hold of the lock, so no waiter sees only a part of it. The exception is a ticket with
@@ -99,6 +143,7 @@ void Engine::Settle(Ticket* ticket, Status status, Host host) {
                                  : counters_.dropped);
   if (ticket != nullptr && ticket->MarkEnded(status)) FollowUp(*ticket);
   if (host == Host::kWorker) {
+    queue_.CatchUp();
     --workers_.busy;
   } else {
     --in_place_;
@@ -111,7 +156,8 @@ void Engine::FollowUp(Ticket& ticket) noexcept {
   const os::Unlocked unlocked(mutex_);
   const Inside inside(identity_);
   try {
-    ticket.FollowUp();
+    // It may end another job that has a follow-up, and so on.
+    if (!inside.thread().stack.CallWithSpace([&] { ticket.FollowUp(); })) ticket.FollowUp();
   } catch (...) {
     hooks_.Error(std::current_exception());
   }

@@ -36,9 +36,11 @@ class WaitGroup {
   void AddOwner() { owners_.Add(1); }
   bool DropOwner() { return owners_.Subtract(1) == 1; }
 
+  // Without the lock, the last JobDone may still be under way.
+  bool IsZero() const { return CountOf(round_and_count_.Load()) == 0; }
+
   // The rest needs the lock.
 
-  bool IsZero() const { return CountOf(round_and_count_.Load()) == 0; }
   bool closed() const { return closed_; }
   // They are woken when the count falls to zero, and with kClosed by Close.
   WaitList& waiters() { return waiters_; }

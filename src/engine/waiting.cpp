@@ -1,5 +1,6 @@
 // How a user's thread waits for the pool.
 #include "engine/engine.hpp"
+#include "engine/loan.hpp"
 #include "job/inside.hpp"
 
 #include <algorithm>
@@ -24,10 +25,24 @@ void Engine::Park(os::Parker& parker, os::Time deadline, bool first) {
 Status Engine::Await(WaitList& list, os::Time deadline) {
   os::Parker parker;
   const WaitList::Entry entry(parker, list);
+  return AwaitOutcome(entry, parker, deadline);
+}
+
+Status Engine::AwaitOutcome(const WaitList::Entry& entry, os::Parker& parker, os::Time deadline) {
   for (bool first = true; !entry.outcome() && !os::HasPassed(deadline); first = false) {
     Park(parker, deadline, first);
   }
   return entry.outcome().value_or(Status::kTimeout);
+}
+
+// Await, for a wait that any job may bring nearer its end.
+Status Engine::AwaitAndHelp(WaitList& list, os::Time deadline, const WaitGroup* until_zero) {
+  Loan loan(*this, deadline == os::kNever);
+  os::Parker parker;
+  const WaitList::Entry entry(parker, list);
+  while (!entry.outcome() && !queue_.Empty() && loan.Begin()) RunNextJob(until_zero);
+  if (!entry.outcome()) loan.End();
+  return AwaitOutcome(entry, parker, deadline);
 }
 
 // It may also return for no reason.
@@ -38,13 +53,13 @@ void Engine::AwaitPhaseChange(os::Time deadline) {
 }
 
 Status Engine::WaitIdle(os::Time deadline) {
-  return Idle() ? Status::kOk : Await(idle_waiters_, deadline);
+  return Idle() ? Status::kOk : AwaitAndHelp(idle_waiters_, deadline, nullptr);
 }
 
 Status Engine::WaitAll(os::Time deadline) {
   if (wait_group_.IsZero()) return Status::kOk;
   if (wait_group_.closed()) return Status::kClosed;
-  return Await(wait_group_.waiters(), deadline);
+  return AwaitAndHelp(wait_group_.waiters(), deadline, &wait_group_);
 }
 
 // One of the pool's own threads must. So must a thread that is dropping a cancelled queue, because

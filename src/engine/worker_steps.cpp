@@ -18,21 +18,26 @@ void Engine::WorkerStarted() {
   if (--workers_.starting == 0) WakeDispatcher();
 }
 
-bool Engine::Search() {
-  if (!queue_.Empty()) return false;  // It has jobs, but the limit or Cancel forbids taking them.
+Mailbox::Message Engine::Search(Mailbox& mailbox) {
+  using Message = Mailbox::Message;
+  // If there is work, the limit or Cancel forbids taking it.
+  if (!queue_.Empty() || announced_count_ != 0) return Message::kNone;
   flood_.RanDry(workers_.busy);
-  if (!MaySpin(workers_, config_.cpus)) return false;
+  if (!MaySpin(workers_, config_.cpus)) return Message::kNone;
   const bool flooded = flood_.Flooded();
   SpinBudget& budget = flooded ? flood_spin_ : worker_spin_;
   const os::Duration spin = budget.Take();
-  if (spin == os::Duration::zero()) return false;
+  if (spin == os::Duration::zero()) return Message::kNone;
   ++workers_.searching;
+  channel_.BeginSearch(mailbox);
   SetWorkFlag(false);
   const bool flag_rose = mutex_.SpinForFlag(work_flag_, {spin, flooded});
-  --workers_.searching;
+  // A caller has borrowed this worker's place meanwhile.
+  if (mailbox.message != Message::kSearch) return Receive(mailbox);
+  Receive(mailbox);
   const bool paid_off = flag_rose && HasWork(workers_, demand());
   budget.Record(paid_off);
-  return paid_off;
+  return paid_off ? Message::kSearch : Message::kNone;
 }
 
 bool Engine::FreeSpareMemory() {
@@ -46,6 +51,13 @@ bool Engine::FreeSpareMemory() {
 // The worker looked for work in this same hold of the lock, so no push can have come in between.
 Mailbox::Message Engine::Register(Mailbox& mailbox) {
   JOBPOOL_CHECK(!HasWork(workers_, demand()));
+  Rest(mailbox);
+  return Receive(mailbox);
+}
+
+// Makes the worker free.
+void Engine::Rest(Mailbox& mailbox) {
+  WithdrawDeque(mailbox.forks);
   const bool retires = config_.IdleWorkersRetire();
   if (retires || flood_.Flooded()) {
     mailbox.free_since = os::Now();
@@ -56,13 +68,20 @@ Mailbox::Message Engine::Register(Mailbox& mailbox) {
   const bool needs_timer = retires && !retirement_timed_ && workers_.threads > Floor();
   if (surplus || needs_timer) WakeDispatcher();
   ++workers_.free;
+  channel_.Register(mailbox);
   CheckInvariants();
+}
+
+Mailbox::Message Engine::Receive(Mailbox& mailbox) {
   const Mailbox::Message message = channel_.Receive(mutex_, mailbox);
   if (message == Mailbox::Message::kSearch) --workers_.searching;
   return message;
 }
 
-void Engine::WorkerLost() { WakeForWork(); }
+void Engine::WorkerLost(Mailbox& mailbox) {
+  WithdrawDeque(mailbox.forks);
+  WakeForWork();
+}
 
 void Engine::AcknowledgeStop(Mailbox& mailbox) {
   channel_.Acknowledge(mailbox);

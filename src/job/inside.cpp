@@ -15,6 +15,7 @@ Inside::Inside(const PoolIdentity& pool, const Ticket* ticket)
   if (ticket == nullptr) return;
   if (thread_.outermost_job == nullptr) {
     thread_.outermost_job = ticket;
+    is_outermost_job_ = true;
   } else if (ticket->group() != nullptr) {
     ticket->group()->nested.PushBack(*this);
   }
@@ -24,7 +25,7 @@ Inside::~Inside() {
   thread_.innermost = outer_;
   --thread_.depth;
   if (ticket_ == nullptr) return;
-  if (thread_.outermost_job == ticket_) {
+  if (is_outermost_job_) {
     thread_.outermost_job = nullptr;
   } else if (ticket_->group() != nullptr) {
     ticket_->group()->nested.Remove(*this);

@@ -21,6 +21,7 @@ class Inside : public Link<> {
   Inside& operator=(const Inside&) = delete;
 
   ThreadState& thread() const { return thread_; }
+  const Ticket* ticket() const { return ticket_; }
 
   static bool Of(const PoolIdentity& pool);
 
@@ -34,6 +35,7 @@ class Inside : public Link<> {
   Inside* const outer_;
   // The nearest enclosing scope that is of another pool.
   const Inside* const other_pool_;
+  bool is_outermost_job_ = false;
 };
 
 }  // namespace jobpool::detail

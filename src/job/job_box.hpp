@@ -31,6 +31,13 @@ class JobBox {
     return *this;
   }
 
+  // Moves the job at `from` into this box, which must be empty, and destroys what that leaves.
+  void Adopt(const JobType& type, void* from, os::Time accepted_at) noexcept {
+    type_ = &type;
+    accepted_at_ = accepted_at;
+    Relocate(storage_.data(), from);
+  }
+
   const JobType& type() const { return *type_; }
   void* job() { return storage_.data(); }
   os::Time accepted_at() const { return accepted_at_; }
@@ -47,12 +54,16 @@ class JobBox {
   }
 
  private:
-  void MoveJobTo(void* to) noexcept {
+  void Relocate(void* to, void* from) const noexcept {
     if (type_->relocate != nullptr) {
-      type_->relocate(to, storage_.data());
+      type_->relocate(to, from);
     } else {
-      std::memcpy(to, storage_.data(), kInlineJobSize);
+      std::memcpy(to, from, kInlineJobSize);
     }
+  }
+
+  void MoveJobTo(void* to) noexcept {
+    Relocate(to, storage_.data());
     type_ = nullptr;
   }
 

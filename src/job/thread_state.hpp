@@ -1,6 +1,7 @@
 // What the library knows about one thread.
 #pragma once
 
+#include <os/per_thread.hpp>
 #include <os/stack.hpp>
 
 #include <cstddef>
@@ -8,16 +9,31 @@
 
 namespace jobpool::detail {
 
+class ForkDeque;
 class Inside;
 class PoolIdentity;
 class Ticket;
 
 // Only its own thread reads or writes it. Its address identifies the thread.
 struct ThreadState {
+  // For a caller that takes a worker's place for a while.
+  void BecomeWorker(const PoolIdentity& of, std::size_t index, ForkDeque& forks) {
+    pool = forks_for = &of;
+    worker_index = index;
+    deque = &forks;
+  }
+  void LeavePool() {
+    pool = forks_for = nullptr;
+    worker_index.reset();
+  }
+
   // The pool that this thread belongs to, if any. It stays set while a worker's thread_local
   // objects are destroyed.
   const PoolIdentity* pool = nullptr;
   std::optional<std::size_t> worker_index;
+  // The pool whose jobs it takes, and where it offers that pool's forks. Null in a worker's hooks.
+  const PoolIdentity* forks_for = nullptr;
+  ForkDeque* deque = nullptr;
 
   // The rest is kept by Inside.
   Inside* innermost = nullptr;
@@ -28,7 +44,9 @@ struct ThreadState {
 };
 
 // The calling thread's state, in this copy of the library.
-ThreadState& ThisThread();
+[[gnu::visibility("hidden")]] inline ThreadState& ThisThread() {
+  return os::PerThread<ThreadState>();
+}
 
 // Stands for one pool in the state of threads.
 //

@@ -32,6 +32,10 @@ class Atomic {
     const T before = value_.fetch_sub(amount, std::memory_order_acq_rel);
     return before == amount ? Acquired(before) : before;
   }
+  T Exchange(T value) {
+    NoteRelease(this);
+    return Acquired(value_.exchange(value, std::memory_order_acq_rel));
+  }
   T Or(T bits) {
     NoteRelease(this);
     return Acquired(value_.fetch_or(bits, std::memory_order_acq_rel));

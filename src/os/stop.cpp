@@ -21,14 +21,14 @@ const detail::StopCalls& Calls() {
 
 }  // namespace
 
+bool StopRequested(const std::stop_token& token) { return Calls().requested(token); }
+
 StopSource StopSource::Make() {
   StopSource made;
   made.source_ = std::stop_source();
   made.token_ = made.source_.get_token();
   return made;
 }
-
-bool StopSource::Requested() const { return Calls().requested(token_); }
 
 void StopSource::Request() const { Calls().request(source_); }
 
@@ -46,7 +46,5 @@ StopCallback::~StopCallback() {
   Calls().unlink(callback_.data());
   Calls().reset_token(token_);
 }
-
-bool StopCallback::Requested() const { return Calls().requested(token_); }
 
 }  // namespace jobpool::os

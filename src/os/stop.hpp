@@ -12,6 +12,8 @@ namespace jobpool::os {
 
 inline bool CanStop(const std::stop_token& token) { return token.stop_possible(); }
 
+bool StopRequested(const std::stop_token& token);
+
 // Copies share one state.
 class StopSource {
  public:
@@ -30,7 +32,7 @@ class StopSource {
   }
 
   const std::stop_token& token() const { return token_; }
-  bool Requested() const;
+  bool Requested() const { return StopRequested(token_); }
 
   // Runs the callbacks on this thread. They may destroy this object.
   void Request() const;
@@ -52,7 +54,7 @@ class StopCallback {
   StopCallback& operator=(const StopCallback&) = delete;
 
   // True from before the call begins: a token's callbacks run one after another.
-  bool Requested() const;
+  bool Requested() const { return StopRequested(token_); }
 
  private:
   using Callback = std::stop_callback<detail::StopHandler>;

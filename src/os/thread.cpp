@@ -17,6 +17,13 @@
 namespace jobpool::os {
 namespace {
 
+// Puts off a pthread_cancel of the calling thread, for a step that must not be left half done.
+struct Uncancellable {
+  Uncancellable() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before); }
+  ~Uncancellable() { pthread_setcancelstate(before, nullptr); }
+  int before = 0;
+};
+
 using namespace std::chrono_literals;
 
 // The options that the calling thread was started with. They are only compared, never read.
@@ -138,6 +145,7 @@ void* Thread::Enter(void* self) {
 }
 
 void Thread::Join() {
+  const Uncancellable uncancellable;
   pthread_join(handle_, nullptr);
   // pthread_join returns a few microseconds before the thread leaves /proc and the process's
   // limits. The wait is bounded because a debugger can hold a dead thread for as long as it likes.
@@ -174,11 +182,7 @@ void CallWithProcessSettings(void (*function)(void*), void* context) {
   } call{function, context, nullptr};
 
   // A cancellation must not unwind the caller while another thread uses its frame.
-  struct Uncancellable {
-    Uncancellable() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before); }
-    ~Uncancellable() { pthread_setcancelstate(before, nullptr); }
-    int before = 0;
-  } const uncancellable;
+  const Uncancellable uncancellable;
 
   if (const Scheduling process = Scheduling::OfProcess(); process == Scheduling::OfCaller()) {
     Call::Make(&call);

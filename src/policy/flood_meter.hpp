@@ -18,20 +18,23 @@ class FloodMeter {
  public:
   bool Flooded() const { return credit_ns_ != 0; }
 
-  // The jobs that have ever been taken from the front of the queue.
-  std::uint64_t taken() const { return taken_; }
-
   // How many workers it pays to keep busy. A flood needs one, besides those stuck in long jobs.
   std::size_t UsefulWorkers(std::size_t cpus) const {
     return Flooded() ? std::min<std::size_t>(cpus, in_long_jobs_ + 1U) : cpus;
   }
 
-  // Returns whether this job ends a group, so that the caller must call Read.
-  bool CountJob() { return ++taken_ % tuning::kJobsPerReading == 0; }
+  // `jobs_taken` counts the jobs that workers have ever taken.
+  bool ReadingIsDue(std::uint64_t jobs_taken) const {
+    return jobs_taken - jobs_read_ >= tuning::kJobsPerReading;
+  }
 
-  void Read(tuning::Time now) {
-    constexpr auto kJobs = static_cast<std::int64_t>(tuning::kJobsPerReading);
-    tuning::Duration cost = now - std::exchange(read_at_, now) - kJobs * tuning::kFloodJob;
+  // `running` is how many workers have been sharing the jobs.
+  void Read(tuning::Time now, std::uint64_t jobs_taken, std::size_t running) {
+    const auto jobs = static_cast<std::int64_t>(jobs_taken - std::exchange(jobs_read_, jobs_taken));
+    const tuning::Duration passed = now - std::exchange(read_at_, now);
+    tuning::Duration cost = std::min(passed, tuning::Duration(std::chrono::seconds(1))) *
+                                static_cast<std::int64_t>(running) -
+                            jobs * tuning::kFloodJob;
     // A group that had to wait for its jobs says little about their length.
     if (std::exchange(ran_dry_, false)) cost = std::min(cost, tuning::kMostForDryReading);
     const tuning::Duration credit =
@@ -47,11 +50,12 @@ class FloodMeter {
 
   // No reading comes once the jobs have stalled or run out, so this ends the flood then.
   void EndIfStale(tuning::Time now) {
-    if (now - read_at_ > tuning::kFloodStaleAfter) credit_ns_ = 0;
+    if (now - read_at_ > tuning::kFloodStaleAfter) End();
   }
+  void End() { credit_ns_ = 0; }
 
  private:
-  std::uint64_t taken_ = 0;
+  std::uint64_t jobs_read_ = 0;
   tuning::Time read_at_{};
   std::uint32_t credit_ns_ = 0;
   std::uint16_t in_long_jobs_ = 0;

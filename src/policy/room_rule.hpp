@@ -25,6 +25,11 @@ inline tuning::Duration PusherPatience(std::size_t capacity) {
   return capacity < tuning::kShortQueue ? tuning::Duration::zero() : tuning::kPusherPatience;
 }
 
+// How many more jobs must end before there is plenty of room; SIZE_MAX if there is already.
+inline std::size_t JobsUntilPlenty(std::size_t room, std::size_t capacity) {
+  return room < capacity / 2 ? capacity / 2 - room : SIZE_MAX;
+}
+
 enum class Grant {
   kNobody,
   kOverdue,   // Those that have run out of patience, oldest first.

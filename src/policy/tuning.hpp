@@ -40,7 +40,11 @@ inline constexpr Duration kLongestBackOff = 8us;
 inline constexpr Duration kLongestDeferral = 120us;
 inline constexpr Duration kStalledHold = 3us;
 
-inline constexpr std::size_t kFrontJobs = 32;
+inline constexpr Duration kChunkTime = 20us;
+inline constexpr std::uint64_t kChunksPerWorker = 16;
+
+inline constexpr std::size_t kLeastFrontJobs = 128;
+inline constexpr std::size_t kFrontJobsPerCpu = 8;
 inline constexpr std::size_t kJobsPerBlock = 128;
 
 }  // namespace jobpool::tuning

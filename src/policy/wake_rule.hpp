@@ -15,7 +15,7 @@ namespace jobpool::detail {
 
 // What the rules need to know besides the workers' states.
 struct Demand {
-  // Jobs that a worker may take.
+  // Jobs that a worker may take, and deques from which it may steal a fork.
   std::size_t waiting = 0;
   // How many workers can be busy before one more might only compete with them for a CPU.
   std::size_t useful_workers = 1;

@@ -13,11 +13,16 @@ void BlockedPushers::Add(Pusher& pusher) {
   ++count_;
 }
 
+void BlockedPushers::MarkOverdue(Pusher& pusher) {
+  if (!std::exchange(pusher.overdue, true)) ++overdue_count_;
+}
+
 void BlockedPushers::Remove(Pusher& pusher) {
   JOBPOOL_CHECK(pusher.state == Pusher::State::kBlocked);
   pushers_.Remove(pusher);
   pusher.state = Pusher::State::kRunning;
   --count_;
+  if (std::exchange(pusher.overdue, false)) --overdue_count_;
 }
 
 std::size_t BlockedPushers::GrantRoom(os::Mutex& mutex, Grant whom, std::size_t room) {

@@ -33,8 +33,10 @@ class BlockedPushers {
   bool Empty() const { return count_ == 0; }
   std::size_t Size() const { return count_; }
   bool OldestIsOverdue() const { return pushers_.Front()->overdue; }
+  bool AnyIsOverdue() const { return overdue_count_ != 0; }
 
   void Add(Pusher& pusher);
+  void MarkOverdue(Pusher& pusher);
   // For a pusher that stops waiting by itself.
   void Remove(Pusher& pusher);
 
@@ -48,6 +50,7 @@ class BlockedPushers {
   void LetGo(os::Mutex& mutex, Pusher& pusher, Pusher::State state) REQUIRES(mutex);
 
   std::uint32_t count_ = 0;
+  std::uint32_t overdue_count_ = 0;
   // Grant::kNewest is for a pusher that is still spinning, so it is honoured once after each Add.
   bool newest_is_fresh_ = false;
   List<Pusher> pushers_;

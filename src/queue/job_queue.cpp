@@ -22,7 +22,8 @@
 #endif
 #pragma GCC diagnostic pop
 
-#include <array>
+#include <algorithm>
+#include <bit>
 #include <new>
 #include <utility>
 
@@ -32,6 +33,8 @@ namespace store {
 // An idle pool may keep the memory of this many plain jobs, which is 768 KiB (P10). A backlog that
 // stays below it never allocates again.
 constexpr std::size_t kMostJobsKept = 12288;
+
+constexpr std::size_t kMostFrontJobs = 1024;
 
 struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
   // NOLINTBEGIN(readability-identifier-naming): the names are moodycamel's.
@@ -63,14 +66,26 @@ struct alignas(64) Entry {
   };
 };
 
-// What moodycamel assigns a dequeued entry to.
-struct alignas(64) Receiver {
-  Receiver& operator=(Entry&& entry) noexcept {
-    job = std::move(entry.job);
+// What moodycamel assigns a dequeued entry to. It is its own output iterator.
+struct ToRing {
+  ToRing& operator*() { return *this; }
+  ToRing& operator++() { return *this; }
+  ToRing operator++(int) { return *this; }
+  ToRing& operator=(Entry&& entry) noexcept {
+    ring->Put(entry.job.Reoffer(), entry.job.accepted_at());
     return *this;
   }
 
-  JobBox job;
+  FrontRing* ring;
+};
+
+struct ToBox {
+  ToBox& operator=(Entry&& entry) noexcept {
+    *box = std::move(entry.job);
+    return *this;
+  }
+
+  JobBox* box;
 };
 
 }  // namespace store
@@ -81,38 +96,33 @@ struct JobQueue::Storage {
     return made != nullptr && made->token.valid() ? made.release() : nullptr;
   }
 
-  // Returns how many of `front` it filled.
-  [[gnu::noinline]] std::size_t Refill() {
-    return entries.try_dequeue_bulk_from_producer(token, front.begin(), front.size());
-  }
-
-  // The oldest jobs, dequeued together. That shares out moodycamel's two atomic operations, and
-  // overlaps the cache misses on what another CPU wrote.
-  std::array<store::Receiver, tuning::kFrontJobs> front;
   moodycamel::ConcurrentQueue<store::Entry, store::Traits> entries{0};
   moodycamel::ProducerToken token{entries};
 };
 
 void JobQueue::FreeStorage::operator()(Storage* storage) const { delete storage; }
 
-JobQueue::JobQueue() : make_storage_(&Storage::Make) {}
+JobQueue::JobQueue(std::size_t cpus)
+    : front_(std::bit_ceil(std::clamp<std::size_t>(
+          cpus * tuning::kFrontJobsPerCpu, tuning::kLeastFrontJobs, store::kMostFrontJobs))),
+      make_storage_(&Storage::Make) {}
 
 bool JobQueue::TryPush(const Offer& offer, os::Time accepted_at) noexcept {
-  if (pushed_ == popped_) [[unlikely]] {
-    // It would be dequeued next, so it goes straight to the front. Its worker then needs none of
-    // moodycamel's cache lines, which are a quarter of a round trip.
-    if (storage_ == nullptr) storage_.reset(make_storage_());
-    if (storage_ == nullptr) return false;
-    ::new (&storage_->front[0].job) JobBox(offer, accepted_at);
-    front_next_ = 0;
-    front_end_ = 1;
+  const std::uint64_t stored = pushed_ - front_.tail();
+  if (stored == 0 && front_.HasSpace()) {
+    // It would be dequeued next, so it goes straight to the front.
+    front_.Put(offer, accepted_at);
+    front_.PrefetchForPuts();
   } else {
+    if (storage_ == nullptr) [[unlikely]] {
+      storage_.reset(make_storage_());
+      if (storage_ == nullptr) return false;
+    }
     const store::Entry request({&offer, accepted_at});
     if (!storage_->entries.enqueue(storage_->token, request)) return false;
-    if (pushed_ - popped_ == store::kMostJobsKept) oversized_ = true;
+    if (stored == store::kMostJobsKept) oversized_ = true;
   }
   ++pushed_;
-  ++size_;
   return true;
 }
 
@@ -132,30 +142,52 @@ bool JobQueue::TryPush(const Offer& offer, os::Time accepted_at) noexcept {
 
 void JobQueue::Push(Ref<Ticket> ticket, os::Time accepted_at) {
   tickets_.PushBack(*ticket);
-  ++size_;
+  ++ticket_count_;
   ticket.Leak()->MarkQueued(pushed_, accepted_at);
 }
 
-void JobQueue::Pop(TakenJob& job) {
-  JOBPOOL_CHECK(!Empty());
-  if (Ticket* oldest = tickets_.Front(); oldest != nullptr && oldest->position() == popped_) {
-    if (const Ticket* next = List<Ticket>::After(*oldest)) next->Prefetch();
-    job.ticket = Withdraw(*oldest);
-    return;
-  }
-  if (front_next_ == front_end_) [[unlikely]] {
-    front_next_ = 0;
-    front_end_ = static_cast<std::uint16_t>(storage_->Refill());
-    JOBPOOL_CHECK(front_end_ != 0);
-  }
-  job.box = std::move(storage_->front[front_next_++].job);
-  ++popped_;
-  --size_;
+bool JobQueue::Pop(TakenJob& job) {
+  do {
+    if (Ticket* oldest = tickets_.Front();
+        oldest != nullptr && oldest->position() == front_.head()) {
+      if (const Ticket* next = List<Ticket>::After(*oldest)) next->Prefetch();
+      job.ticket = Withdraw(*oldest);
+      return true;
+    }
+    if (front_.head() == pushed_) return false;
+    if (front_.head() == front_.tail()) Refill();
+    if (front_.head() == front_.tail()) [[unlikely]] {
+      // A worker has lost its CPU while moving a job out of the next cell.
+      store::ToBox to_box{&job.box};
+      front_.Skip();
+      return storage_->entries.try_dequeue_from_producer(storage_->token, to_box);
+    }
+  } while (!front_.Take(job.box));
+  return true;
+}
+
+// Dequeuing many at once shares out moodycamel's two atomic operations, and overlaps the cache
+// misses on what another CPU wrote.
+[[gnu::noinline, gnu::flatten]] void JobQueue::Refill() {
+  const std::size_t space = front_.Space(static_cast<std::size_t>(pushed_ - front_.tail()));
+  if (space == 0) return;
+  storage_->entries.try_dequeue_bulk_from_producer(storage_->token, store::ToRing{&front_}, space);
+}
+
+FrontRing::Shared* JobQueue::OpenFront(std::size_t errand_after) {
+  const std::size_t half = front_.HalfSize();
+  std::uint64_t errand = front_.head() + std::min(errand_after, 4 * half) - 1;
+  if (pushed_ != front_.tail() && front_.tail() - front_.head() <= half) Refill();
+  if (front_.tail() - front_.head() > half) errand = std::min(errand, front_.tail() - half);
+  const Ticket* const oldest = tickets_.Front();
+  front_.OpenUpTo(std::min(front_.tail(), oldest != nullptr ? oldest->position() : pushed_),
+                  errand);
+  return front_.IsOpen() ? &front_.shared() : nullptr;
 }
 
 Ref<Ticket> JobQueue::Withdraw(Ticket& ticket) {
   tickets_.Remove(ticket);
-  --size_;
+  --ticket_count_;
   ticket.MarkClaimed();
   return Ref<Ticket>::Adopt(&ticket);
 }

@@ -8,6 +8,7 @@
 #include "base/ref.hpp"
 #include "job/taken_job.hpp"
 #include "job/ticket.hpp"
+#include "queue/front_ring.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -16,12 +17,14 @@
 
 namespace jobpool::detail {
 
-// Plain jobs are stored in moodycamel's ConcurrentQueue. A ticket must be able to leave out of
-// turn, which that cannot do, so tickets are linked in a list beside it. Each ticket notes how many
-// plain jobs came before it, and Pop merges the two in the order accepted. No call takes longer for
-// a longer queue.
+// Plain jobs are stored in moodycamel's ConcurrentQueue, but for the oldest, which are in a ring at
+// its front. A ticket must be able to leave out of turn, which neither allows, so tickets are
+// linked in a list beside them. Each ticket notes how many plain jobs came before it, and Pop
+// merges the two kinds in the order accepted. No call walks the queue.
 //
-// It is guarded by the pool's lock. It has no bound of its own: see policy/room_rule.hpp.
+// It is guarded by the pool's lock, except that workers take jobs from the front while that is
+// open. Its counts are then as of the last CatchUp. It has no bound of its own: see
+// policy/room_rule.hpp.
 class JobQueue {
  public:
   struct Storage;
@@ -30,10 +33,12 @@ class JobQueue {
   };
   using StoragePtr = std::unique_ptr<Storage, FreeStorage>;
 
-  JobQueue();
+  explicit JobQueue(std::size_t cpus);
 
-  std::size_t Size() const { return size_; }
-  bool Empty() const { return size_ == 0; }
+  std::size_t Size() const {
+    return ticket_count_ + static_cast<std::size_t>(pushed_ - front_.head());
+  }
+  bool Empty() const { return Size() == 0; }
 
   // Takes a plain job from its caller, or throws std::bad_alloc and leaves it untouched.
   void Push(const Offer& offer, os::Time accepted_at);
@@ -41,10 +46,20 @@ class JobQueue {
   std::size_t PushEach(Offer offer, std::span<void* const> sources, os::Time accepted_at) noexcept;
   void Push(Ref<Ticket> ticket, os::Time accepted_at);
 
-  // Moves the oldest job, which must exist, into `job`, which must be empty.
-  void Pop(TakenJob& job);
+  // Moves the oldest job into `job`, which must be empty. Returns false if there is none.
+  bool Pop(TakenJob& job);
   // Takes a queued ticket out of turn.
   Ref<Ticket> Withdraw(Ticket& ticket);
+
+  // Lets workers take the plain jobs at the front without the lock, as far as the oldest ticket.
+  // Returns where, or null if there are none. A worker is sent to the lock once `errand_after` of
+  // them are taken, or sooner if the front needs filling; it should then call this again.
+  FrontRing::Shared* OpenFront(std::size_t errand_after);
+  bool FrontIsOpen() const { return front_.IsOpen(); }
+  void CloseFront() { front_.Close(); }
+  void CatchUp() { front_.CatchUp(); }
+  // Each of these was taken by a worker whose last job had just succeeded.
+  std::uint64_t TakenWithoutLock() const { return front_.taken_unlocked(); }
 
   // Whether it is empty, and still holds the memory of a large burst.
   bool Oversized() const { return oversized_ && Empty(); }
@@ -54,17 +69,16 @@ class JobQueue {
  private:
   bool TryPush(const Offer& offer, os::Time accepted_at) noexcept;
 
-  std::size_t size_ = 0;
-  // The plain jobs that have ever been pushed, and popped.
+  void Refill();
+
+  // The plain jobs that have ever been pushed. Those past the ring's tail are in the storage.
   std::uint64_t pushed_ = 0;
-  std::uint64_t popped_ = 0;
-  // The part of Storage::front that holds jobs. It is here, on a line that a worker has anyway.
-  std::uint16_t front_next_ = 0;
-  std::uint16_t front_end_ = 0;
-  bool oversized_ = false;
-  StoragePtr storage_;
+  std::size_t ticket_count_ = 0;
   // The queue has a reference to each.
   List<Ticket> tickets_;
+  FrontRing front_;
+  StoragePtr storage_;
+  bool oversized_ = false;
   // The storage has virtual functions. So the copy of the library that made the pool must make it
   // too, and not the copy in a plug-in that pushes first and is then unloaded.
   Storage* (*make_storage_)() noexcept;

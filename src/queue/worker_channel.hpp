@@ -6,6 +6,7 @@
 
 #include "base/list.hpp"
 #include "job/taken_job.hpp"
+#include "queue/fork_deque.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -15,7 +16,7 @@ namespace jobpool::detail {
 // One worker's end of the channel.
 struct Mailbox : Link<> {
   enum class Message : std::uint8_t {
-    kNone,    // The worker is still registered.
+    kNone,    // The worker is registered, or its place is lent to a caller.
     kSearch,  // Look in the job queue.
     kRun,     // Run `job`, which the dispatcher has taken for you.
     kStop,    // Acknowledge, and end.
@@ -28,6 +29,7 @@ struct Mailbox : Link<> {
   Message message = Message::kNone;
   os::Time free_since{};
   TakenJob job;
+  ForkDeque forks;
 };
 
 // A worker has one mailbox, so the number of workers bounds the channel. Work goes to the newest
@@ -39,8 +41,14 @@ class WorkerChannel {
   Mailbox& Newest() const { return *free_.Back(); }
   Mailbox& Oldest() const { return *free_.Front(); }
 
-  // On the worker: registers, and sleeps until it is sent a message.
+  void Register(Mailbox& mailbox) { free_.PushBack(mailbox); }
+  // A worker that spins sends itself kSearch first, so that it is like one that has been woken.
+  void BeginSearch(Mailbox& mailbox);
+  // On the worker: sleeps until it has a message, and takes that.
   Mailbox::Message Receive(os::Mutex& mutex, Mailbox& mailbox) REQUIRES(mutex);
+  // Takes out the newest registered worker, or else a searching one, whose message is withdrawn.
+  // Either sleeps until it is registered again and sent another.
+  Mailbox& Lend();
   // Wakes a registered worker.
   void Send(os::Mutex& mutex, Mailbox& mailbox, Mailbox::Message message) REQUIRES(mutex);
 
@@ -50,6 +58,8 @@ class WorkerChannel {
 
  private:
   List<Mailbox> free_;
+  // Those that have kSearch, and have not yet received it.
+  List<Mailbox> searching_;
   List<Mailbox> acknowledged_;
 };
 

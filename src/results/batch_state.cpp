@@ -26,13 +26,12 @@ BatchState::BatchState(Engine& engine, const BatchOptions& options, bool keeps_r
 }
 
 void BatchState::WakeThoseWhoCanGoOn() {
-  os::Mutex& mutex = engine_.mutex();
-  if (unfinished_ == 0) finish_waiters_.WakeAll(mutex);
-  if (!readers_.Empty() && ReaderCanGoOn()) readers_.WakeFirst(mutex);
-  if (!queued_.Empty()) job_runners_.WakeFirst(mutex);
+  if (unfinished_ == 0) finish_waiters_.WakeAll(engine_.mutex());
+  if (!readers_.Empty() && ReaderCanGoOn()) readers_.WakeFirst(engine_.mutex());
+  if (!queued_.Empty()) job_runners_.WakeFirst(engine_.mutex());
   if (unfinished_ < window_) {
-    window_waiters_.WakeFirst(mutex);
-    inside_window_waiters_.WakeFirst(mutex);
+    window_waiters_.WakeFirst(engine_.mutex());
+    inside_window_waiters_.WakeFirst(engine_.mutex());
   }
 }
 

@@ -5,6 +5,8 @@
 #include <os/mutex.hpp>
 
 #include "base/wait_list.hpp"
+#include "engine/loan.hpp"
+#include "job/inside.hpp"
 #include "results/batch_state.hpp"
 
 #include <concepts>
@@ -39,16 +41,21 @@ class BatchState::Waiter {
   bool Await(Done done, os::Time deadline, bool may_run_jobs) NO_THREAD_SAFETY_ANALYSIS {
     Engine& engine = batch_.engine_;
     WaitList::Entry among_runners(parker_);
+    // With callers_help, a thread from outside runs them too, when a worker is free.
+    Loan loan(engine, may_run_jobs);
+    const bool is_inside = may_run_jobs && Inside::Of(engine.identity());
     for (bool first = true; !done();) {
       if (os::HasPassed(deadline)) return false;
-      const bool runs_jobs = may_run_jobs && engine.WaiterRunsJobs();
-      if (runs_jobs && !batch_.queued_.Empty()) {
+      const bool runs_jobs = is_inside && engine.WaiterRunsJobs();
+      if (!batch_.queued_.Empty() && (runs_jobs || loan.Begin())) {
         // The job may take long, so others must get this thread's turns.
         in_list_.Leave();
         among_runners.Leave();
-        engine.RunForWaiter(*batch_.queued_.Front());
+        Ticket& ticket = *batch_.queued_.Front();
+        runs_jobs ? engine.RunForWaiter(ticket) : engine.RunAsWorker(ticket);
         first = true;
       } else {
+        loan.End();
         in_list_.Join(list_);
         if (runs_jobs) among_runners.Join(batch_.job_runners_);
         engine.Park(parker_, deadline, std::exchange(first, false));

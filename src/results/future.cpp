@@ -4,14 +4,35 @@
 #include <os/clock.hpp>
 
 #include "engine/door.hpp"
+#include "engine/loan.hpp"
 #include "engine/pending_push.hpp"
 #include "results/result_ticket.hpp"
+#include "results/submit.hpp"
 
 #include <stdexcept>
 
 namespace jobpool::detail {
 
+namespace {
+
+Status AdmitAndHelp(Engine& engine, PendingPush& push, const Offer& offer)
+    REQUIRES(engine.mutex()) {
+  Loan loan(engine, true);
+  if (const Status status = engine.FindRoom(push); status != Status::kOk) {
+    return engine.Refuse(push, status);
+  }
+  loan.Begin() ? engine.AcceptAndRun(push, offer) : engine.Accept(push, offer);
+  return Status::kOk;
+}
+
+}  // namespace
+
 Receipt AdmitWithReceipt(Engine& engine, const Offer& offer, const PushOptions& options) {
+  return Submit(engine, offer, options, Submitter::kGoesOn);
+}
+
+Receipt Submit(Engine& engine, const Offer& offer, const PushOptions& options,
+               Submitter submitter) {
   auto made = Ticket::Make<ResultTicket>(engine, *offer.type);
   ResultTicket& ticket = *made;
   ticket.BeginReading();
@@ -19,7 +40,9 @@ Receipt AdmitWithReceipt(Engine& engine, const Offer& offer, const PushOptions& 
   PendingPush push(engine, options, WhenFull::kWait);
   push.Use(Ref<Ticket>::Adopt(made.Leak()));
   const Door door(engine);
-  const Status status = door.InForkedChild() ? Status::kClosed : engine.Admit(push, offer);
+  const Status status = door.InForkedChild()                   ? Status::kClosed
+                        : submitter == Submitter::kWaitsAtOnce ? AdmitAndHelp(engine, push, offer)
+                                                               : engine.Admit(push, offer);
   if (status != Status::kOk) ticket.EndRefused(status);
   return receipt;
 }

@@ -2,6 +2,7 @@
 
 #include "engine/door.hpp"
 #include "engine/engine.hpp"
+#include "engine/loan.hpp"
 
 #include <stdexcept>
 #include <utility>
@@ -60,9 +61,15 @@ Status ResultTicket::Wait(os::Time deadline) {
   if (IsBeingEndedBy(pool.identity().CallingThread())) {
     throw std::logic_error("jobpool: a job waits for its own future");
   }
-  if (stage() == Stage::kQueued && deadline == os::kNever && pool.WaiterRunsJobs()) {
-    pool.RunForWaiter(*this);
+  Loan loan(pool, deadline == os::kNever);
+  if (stage() == Stage::kQueued && deadline == os::kNever) {
+    if (pool.WaiterRunsJobs()) {
+      pool.RunForWaiter(*this);
+    } else if (loan.Begin()) {
+      pool.RunAsWorker(*this);
+    }
   }
+  if (stage() != Stage::kEnded) loan.End();
   const bool ended = stage() == Stage::kEnded || pool.Await(waiters_, deadline) == Status::kOk;
   return ended ? status() : Status::kTimeout;
 }

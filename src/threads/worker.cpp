@@ -21,11 +21,13 @@ void Worker::Main() {
   thread.worker_index = mailbox_.index;
   const os::Lock lock(engine_.mutex());
   Start();
+  thread.deque = &mailbox_.forks;
+  thread.forks_for = thread.pool;
   try {
     Serve();
   } catch (...) {
     // A job has called pthread_exit. The dispatcher replaces this worker if need be.
-    engine_.WorkerLost();
+    engine_.WorkerLost(mailbox_);
     Stop();
     throw;
   }
@@ -44,21 +46,21 @@ void Worker::Start() {
 // Returns when it is sent stop. Each step that lets go of the lock is followed by a new look at the
 // queue, so the worker never registers beside a job that it could take.
 void Worker::Serve() {
+  using Message = Mailbox::Message;
   for (bool may_search = false;;) {
-    if (engine_.RunNextJob()) {
+    if (engine_.RunNextFork(mailbox_.forks) || engine_.RunNextJob()) {
       may_search = true;
-    } else if (may_search) {
-      may_search = engine_.Search();
-    } else if (!engine_.FreeSpareMemory()) {
-      const Mailbox::Message message = engine_.Register(mailbox_);
-      if (message == Mailbox::Message::kStop) return;
-      if (message == Mailbox::Message::kRun) engine_.RunPairedJob(mailbox_);
-      may_search = true;
+    } else if (may_search || !engine_.FreeSpareMemory()) {
+      const Message message = may_search ? engine_.Search(mailbox_) : engine_.Register(mailbox_);
+      if (message == Message::kStop) return;
+      if (message == Message::kRun) engine_.RunPairedJob(mailbox_);
+      may_search = message != Message::kNone;
     }
   }
 }
 
 void Worker::Stop() {
+  engine_.identity().CallingThread().forks_for = nullptr;
   {
     const os::Unlocked unlocked(engine_.mutex());
     engine_.hooks().WorkerStop(mailbox_.index);

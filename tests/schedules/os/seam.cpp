@@ -97,9 +97,9 @@ StopSource StopSource::Make() {
   return made;
 }
 
-bool StopSource::Requested() const {
-  Step();
-  return token_.stop_requested();
+bool StopRequested(const std::stop_token& token) {
+  if (token.stop_possible()) Step();
+  return token.stop_requested();
 }
 
 void StopSource::Request() const {
@@ -133,11 +133,6 @@ StopCallback::~StopCallback() {
   for (Call& call : calls) {
     if (call.owner == this) call.owner = nullptr;
   }
-}
-
-bool StopCallback::Requested() const {
-  Step();
-  return token_.stop_requested();
 }
 
 }  // namespace jobpool::os

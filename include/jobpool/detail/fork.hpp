@@ -1,0 +1,94 @@
+// A fork: a branch that a worker offers to the others while it runs another branch itself.
+#pragma once
+
+#include <jobpool/detail/offer.hpp>
+
+#include <concepts>
+#include <cstdint>
+#include <exception>
+#include <span>
+
+namespace jobpool::os {
+class Parker;
+}
+
+namespace jobpool::detail {
+
+class Engine;
+class ForkDeque;
+class Inside;
+
+// Refers to something that can be called with no arguments, and that must outlive it.
+struct Callback {
+  template <std::invocable F>
+  static Callback To(F& function) {
+    return {[](void* erased) { (*static_cast<F*>(erased))(); }, Erase(function)};
+  }
+
+  void operator()() const { function(context); }
+
+  void (*function)(void*);
+  void* context;
+};
+
+// It is on the stack of the thread that forks, which is its owner. Most forks are never stolen, so
+// each field is left unset until it is needed.
+struct Fork {
+  explicit Fork(Callback to_call) : branch(to_call) {}
+
+  Callback branch;
+
+  // OfferFork sets these. `deque` is null if the fork could not be offered.
+  ForkDeque* deque;
+  const Inside* scope;
+  std::uint64_t float_mode;
+
+  // A thief sets the rest, under the pool's lock. `thief` is null again once the branch has ended.
+  ForkDeque* thief;
+  // The stolen fork that the thief was already running, if any.
+  Fork* outer;
+  // Where the owner sleeps, while it does.
+  os::Parker* joiner;
+  std::exception_ptr error;
+};
+
+// Returns false if the calling thread is not working for this pool. Otherwise exactly one of the
+// next two must follow, and forks must end in the reverse of the order in which they were offered.
+bool OfferFork(Engine& engine, Fork& fork) noexcept;
+// Returns true if nobody took the branch, so that the caller must call it. Otherwise it waits for
+// the thief, and throws what the branch threw.
+bool TakeBackFork(Engine& engine, Fork& fork);
+// For a handler of the other branch's exception. It withdraws the branch or waits for it, and
+// throws the earlier of their exceptions. The later one goes to on_error.
+[[noreturn]] void AbandonFork(Engine& engine, Fork& fork);
+
+// Calls `first` while an offered fork waits for a thief. Returns as TakeBackFork does.
+template <std::invocable First>
+bool CallBeside(Engine& engine, Fork& fork, First& first) {
+  try {
+    first();
+  } catch (...) {
+    AbandonFork(engine, fork);
+  }
+  return TakeBackFork(engine, fork);
+}
+
+// ForkJoin for any number of branches, from any thread.
+void ForkMany(Engine& engine, std::span<const Callback> branches);
+// Calls `work` where it can fork: on this thread if that works for the pool, and otherwise as one
+// job. Throws Error if that job is refused or dropped.
+void CallInPool(Engine& engine, Callback work);
+// ForkTwo by way of CallInPool.
+void ForkTwoInPool(Engine& engine, Callback first, Callback second);
+
+// Unless the second branch is stolen, both are direct calls that the compiler can inline.
+template <std::invocable First, std::invocable Second>
+void ForkTwo(Engine& engine, First first, Second second) {
+  Fork fork(Callback::To(second));
+  if (!OfferFork(engine, fork)) [[unlikely]] {
+    return ForkTwoInPool(engine, Callback::To(first), fork.branch);
+  }
+  if (CallBeside(engine, fork, first)) second();
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,77 @@
+// How a template describes a loop to the compiled library.
+#pragma once
+
+#include <jobpool/status.hpp>
+
+#include <concepts>
+#include <cstdint>
+
+namespace jobpool {
+
+struct LoopOptions;
+
+namespace detail {
+
+class Engine;
+
+// A loop numbers its elements from zero.
+using Position = std::uint64_t;
+
+// The most pieces that a loop makes merely so that each worker can have one.
+inline constexpr Position kMostWays = 4096;
+
+// A loop is halved again and again, here, until a piece is shorter than twice its grain. The tree
+// of pieces thus depends on nothing but the length and the grain.
+constexpr bool CanHalve(Position first, Position last, Position grain) {
+  return (last - first) / 2 >= grain;
+}
+constexpr Position Middle(Position first, Position last) { return first + (last - first) / 2; }
+
+// Where a loop may be cut into pieces for different threads.
+enum class Cuts { kAnywhere, kBetweenWords, kNowhere };
+
+// The two halves of a piece.
+class Halves {
+ public:
+  // Runs both, perhaps in parallel, each with its own value. Returns whether all of both was run.
+  virtual bool Run(void* left_value, void* right_value) = 0;
+
+ protected:
+  ~Halves() = default;
+};
+
+// Its methods are called on several threads at once. A `value` is where a reduction keeps the
+// result of one piece; other loops ignore it.
+class LoopBody {
+ public:
+  // Runs [first, last), which is a whole piece, or the next part of one that cannot be halved.
+  virtual void Run(Position first, Position last, void* value) = 0;
+  // Runs a piece by running its halves, and returns what that does.
+  virtual bool Split(Halves& halves, void* value) { return halves.Run(value, nullptr); }
+
+ protected:
+  ~LoopBody() = default;
+};
+
+// Returns kOk if all of [0, count) was run, and otherwise why not. Throws the first exception.
+Status RunLoop(Engine& engine, Position count, LoopBody& body, void* value,
+               const LoopOptions& options, Cuts cuts = Cuts::kAnywhere);
+
+// RunLoop, for a body that is just `run(first, last)`.
+template <std::invocable<Position, Position> Function>
+Status RunChunks(Engine& engine, Position count, const LoopOptions& options, Function run,
+                 Cuts cuts = Cuts::kAnywhere) {
+  struct Body final : LoopBody {
+    explicit Body(Function& given) : function(given) {}
+    void Run(Position first, Position last, void* /*value*/) override { function(first, last); }
+    Function& function;
+  } body(run);
+  return RunLoop(engine, count, body, nullptr, options, cuts);
+}
+
+inline void ThrowUnlessOk(Status status) {
+  if (status != Status::kOk) throw Error(status);
+}
+
+}  // namespace detail
+}  // namespace jobpool

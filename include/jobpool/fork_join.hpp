@@ -1,0 +1,41 @@
+// Divide and conquer.
+#pragma once
+
+#include <jobpool/detail/fork.hpp>
+#include <jobpool/detail/offer.hpp>
+#include <jobpool/where.hpp>
+
+#include <array>
+#include <concepts>
+#include <functional>
+#include <utility>
+
+namespace jobpool {
+
+// Calls each branch once, perhaps in parallel, and waits for them all. Calls nest freely, and cost
+// about as much as a few function calls when no other worker is free.
+//
+//   long Fibonacci(Pool& pool, int n) {
+//     if (n < 2) return n;
+//     long a, b;
+//     ForkJoin(pool, [&] { a = Fibonacci(pool, n - 1); }, [&] { b = Fibonacci(pool, n - 2); });
+//     return a + b;
+//   }
+//
+// From outside the pool the call is admitted as one job, and throws Error if that is refused or
+// dropped. Once begun it ignores Cancel. Branches must not wait for each other. The first exception
+// skips the branches that have not started, and is rethrown once none runs; others go to on_error.
+template <std::invocable... Branches>
+void ForkJoin(Where where, Branches&&... branches) {
+  (detail::RequireTarget(branches), ...);
+  const auto fork = [&where](auto... calls) {
+    if constexpr (sizeof...(calls) == 2) {
+      detail::ForkTwo(where.engine(), calls...);
+    } else if constexpr (sizeof...(calls) != 0) {
+      detail::ForkMany(where.engine(), std::array{detail::Callback::To(calls)...});
+    }
+  };
+  fork([&branches] { static_cast<void>(std::invoke(std::forward<Branches>(branches))); }...);
+}
+
+}  // namespace jobpool

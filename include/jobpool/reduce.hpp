@@ -1,0 +1,119 @@
+// Parallel reductions. They are loops, and what for_each.hpp says of those holds for them.
+#pragma once
+
+#include <jobpool/detail/loop.hpp>
+#include <jobpool/detail/offer.hpp>
+#include <jobpool/for_each.hpp>
+#include <jobpool/where.hpp>
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <iterator>
+#include <optional>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
+namespace jobpool {
+namespace detail {
+
+template <class Transform, class Range>
+using Transformed = std::invoke_result_t<Transform&, std::ranges::range_reference_t<Range>>;
+
+template <class Combine, class T, class Term>
+inline constexpr bool kCombinesValuesAndElements = std::is_constructible_v<T, Term>&&
+    std::is_invocable_r_v<T, Combine&, T, Term>&& std::is_invocable_r_v<T, Combine&, T, T>;
+
+// A piece's value is a std::optional<T>. The leftmost holds `init`, and the others begin empty.
+template <class T, std::random_access_iterator Iterator, class Combine, class Transform>
+class Reduction final : public LoopBody {
+ public:
+  using Value = std::optional<T>;
+
+  Reduction(Iterator begin, Position grain, Combine& combine, Transform& transform)
+      : begin_(std::move(begin)), grain_(grain), combine_(combine), transform_(transform) {}
+
+  void Run(Position first, Position last, void* value) override {
+    Value& sum = *static_cast<Value*>(value);
+    sum.emplace(SumOf(first, last, sum ? &*sum : nullptr));
+  }
+
+  bool Split(Halves& halves, void* value) override {
+    Value& left = *static_cast<Value*>(value);
+    Value right;
+    if (!halves.Run(&left, &right)) return false;
+    left.emplace(Add(std::move(*left), std::move(*right)));
+    return true;
+  }
+
+ private:
+  // It groups the elements just as the library does when it gives the halves to two threads.
+  T SumOf(Position first, Position last, T* so_far) {
+    if (!CanHalve(first, last, grain_)) return Fold(first, last, so_far);
+    const Position middle = Middle(first, last);
+    T left = SumOf(first, middle, so_far);
+    return Add(std::move(left), SumOf(middle, last, nullptr));
+  }
+
+  T Fold(Position first, Position last, T* so_far) {
+    Iterator element = begin_ + static_cast<std::iter_difference_t<Iterator>>(first);
+    T sum = so_far != nullptr ? Add(std::move(*so_far), std::invoke(transform_, *element))
+                              : static_cast<T>(std::invoke(transform_, *element));
+    while (++first < last) sum = Add(std::move(sum), std::invoke(transform_, *++element));
+    return sum;
+  }
+
+  template <class Term>
+  T Add(T&& sum, Term&& term) {
+    return static_cast<T>(std::invoke(combine_, std::move(sum), std::forward<Term>(term)));
+  }
+
+  const Iterator begin_;
+  const Position grain_;
+  Combine& combine_;
+  Transform& transform_;
+};
+
+}  // namespace detail
+
+// Returns init + transform(a) + transform(b) + ..., where `combine` is the +. It may regroup the
+// terms and never reorders them, so `combine` must be associative but need not commute.
+//
+//   const std::size_t bytes = TransformReduce(pool, lines, std::size_t{0}, std::plus(),
+//                                             [](const std::string& line) { return line.size(); });
+//
+// `init` is used once, on the left. Each other piece starts from its first term, converted to T.
+// The grouping depends only on the length and on `options.grain`, so even a sum of doubles has the
+// same bits on any pool. Throws Error if the loop is refused or stopped.
+template <std::ranges::random_access_range Range, std::movable T, class Combine, class Transform>
+requires detail::kIsCallableWithAnElement<Transform, Range> &&
+    detail::kCombinesValuesAndElements<Combine, T, detail::Transformed<Transform, Range>>
+        T TransformReduce(Where where, Range&& range, T init, Combine&& combine,
+                          Transform&& transform, LoopOptions options = {}) {
+  detail::RequireTarget(combine);
+  detail::RequireTarget(transform);
+  const auto count = static_cast<detail::Position>(std::ranges::distance(range));
+  if (options.grain == 0) {
+    options.grain = static_cast<std::size_t>(std::clamp<detail::Position>(
+        count / detail::kMostWays, 1, detail::kMostWays * detail::kMostWays));
+  }
+  detail::Reduction<T, std::ranges::iterator_t<Range>, Combine, Transform> body(
+      std::ranges::begin(range), options.grain, combine, transform);
+  std::optional<T> sum(std::in_place, std::move(init));
+  detail::ThrowUnlessOk(detail::RunLoop(where.engine(), count, body, &sum, options));
+  return std::move(*sum);
+}
+
+// TransformReduce with the elements as they are.
+//
+//   const double total = Reduce(pool, prices, 0.0, std::plus());
+template <std::ranges::random_access_range Range, std::movable T, class Combine>
+requires detail::kCombinesValuesAndElements<Combine, T, std::ranges::range_reference_t<Range>> T
+Reduce(Where where, Range&& range, T init, Combine&& combine, LoopOptions options = {}) {
+  return jobpool::TransformReduce(where, range, std::move(init), combine, std::identity(),
+                                  std::move(options));
+}
+
+}  // namespace jobpool

@@ -1,0 +1,35 @@
+// A parallel sort.
+#pragma once
+
+#include <jobpool/detail/fork.hpp>
+#include <jobpool/detail/offer.hpp>
+#include <jobpool/detail/sorter.hpp>
+#include <jobpool/where.hpp>
+
+#include <functional>
+#include <iterator>
+#include <ranges>
+
+namespace jobpool {
+
+// Sorts the range in place, with O(n log n) comparisons on any input. It is not stable. `compare`
+// is called from several workers at once.
+//
+//   Sort(pool, names);
+//   Sort(pool, scores, std::greater());
+//
+// If `compare` throws, or is no strict weak order, the range still holds every element, in some
+// order. It is admitted, and treats exceptions and Cancel, as ForkJoin does.
+template <std::ranges::random_access_range Range, class Compare = std::ranges::less>
+requires std::sortable<std::ranges::iterator_t<Range>, Compare>
+void Sort(Where where, Range&& range, Compare compare = {}) {
+  detail::RequireTarget(compare);
+  const auto first = std::ranges::begin(range);
+  const auto last = first + std::ranges::distance(range);
+  if (last - first < 2) return;
+  detail::Sorter<std::ranges::iterator_t<Range>, Compare> sorter(where.engine(), compare);
+  const auto sort = [&] { sorter.Sort(first, last); };
+  detail::CallInPool(where.engine(), detail::Callback::To(sort));
+}
+
+}  // namespace jobpool

@@ -1,0 +1,28 @@
+// How a call that forks gets onto a worker.
+#pragma once
+
+#include <jobpool/detail/fork.hpp>
+#include <jobpool/status.hpp>
+
+#include "engine/engine.hpp"
+#include "job/thread_state.hpp"
+
+#include <stop_token>
+
+namespace jobpool::detail {
+
+// The calling thread's state if it is working for this pool, and so has a deque; otherwise null.
+inline ThreadState* ForkingThread(const Engine& engine) {
+  const PoolIdentity& pool = engine.identity();
+  ThreadState* thread = &ThisThread();
+  if (thread->pool != &pool) [[unlikely]] {
+    thread = &pool.CallingThread();
+  }
+  return thread->forks_for == &pool && !engine.Inherited() ? thread : nullptr;
+}
+
+// Runs `work` as one job, in the caller's floating-point mode, and waits. Returns why the job was
+// refused or dropped, or kOk; or throws what `work` threw. `stop` acts as PushOptions::stop.
+Status RunAsJob(Engine& engine, Callback work, const std::stop_token& stop = {});
+
+}  // namespace jobpool::detail

@@ -1,0 +1,83 @@
+// The owner's side of a fork. Unless a thief comes, it takes no lock.
+#include <jobpool/detail/fork.hpp>
+#include <os/float_mode.hpp>
+#include <os/process.hpp>
+
+#include "engine/door.hpp"
+#include "engine/engine.hpp"
+#include "fork/call_in_pool.hpp"
+#include "queue/fork_deque.hpp"
+
+#include <exception>
+#include <utility>
+
+namespace jobpool::detail {
+namespace {
+
+[[gnu::noinline]] void Announce(Engine& engine, ForkDeque& deque) {
+  const Door door(engine);
+  engine.AnnounceForks(deque);
+}
+
+// Waits for a stolen fork. Returns whether it had ended already.
+[[gnu::noinline]] bool Join(Engine& engine, Fork& fork) {
+  const Door door(engine);
+  // The other branch called fork, and this is the child. The thief does not exist here.
+  if (door.InForkedChild()) os::EndForkedChild(false);
+  fork.deque->ForgetStolen();
+  const bool had_ended = fork.thief == nullptr;
+  engine.AwaitFork(fork);
+  return had_ended;
+}
+
+[[gnu::noinline]] void JoinAndRethrow(Engine& engine, Fork& fork) {
+  Join(engine, fork);
+  if (fork.error != nullptr) std::rethrow_exception(std::move(fork.error));
+}
+
+}  // namespace
+
+bool OfferFork(Engine& engine, Fork& fork) noexcept {
+  const ThreadState* const thread = ForkingThread(engine);
+  if (thread == nullptr) return false;
+  ForkDeque& deque = *thread->deque;
+  if (deque.Full()) [[unlikely]] {
+    fork.deque = nullptr;
+    return true;
+  }
+  fork.deque = &deque;
+  fork.scope = thread->innermost;
+  fork.float_mode = os::CurrentFloatMode();
+  if (deque.Push(fork)) [[unlikely]] {
+    Announce(engine, deque);
+  }
+  return true;
+}
+
+bool TakeBackFork(Engine& engine, Fork& fork) {
+  if (fork.deque == nullptr || fork.deque->TakeBack()) [[likely]] {
+    return true;
+  }
+  JoinAndRethrow(engine, fork);
+  return false;
+}
+
+void AbandonFork(Engine& engine, Fork& fork) {
+  if (fork.deque == nullptr || fork.deque->TakeBack()) throw;
+  const bool thief_was_first = Join(engine, fork);
+  if (fork.error == nullptr) throw;
+  // With no current exception this thread is being ended, and that must go on.
+  if (!thief_was_first || std::current_exception() == nullptr) {
+    engine.Report(std::move(fork.error));
+    throw;
+  }
+  engine.Report(std::current_exception());
+  std::rethrow_exception(std::move(fork.error));
+}
+
+void ForkTwoInPool(Engine& engine, Callback first, Callback second) {
+  const auto fork = [&] { ForkTwo(engine, first, second); };
+  CallInPool(engine, Callback::To(fork));
+}
+
+}  // namespace jobpool::detail

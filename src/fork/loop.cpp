@@ -1,0 +1,176 @@
+// A loop forks into halves, and those into halves, down to chunks. So a thief always finds the
+// largest piece that is left, and a loop that nobody helps with runs in order.
+#include <jobpool/detail/fork.hpp>
+#include <jobpool/detail/loop.hpp>
+#include <jobpool/for_each.hpp>
+#include <os/atomic.hpp>
+#include <os/clock.hpp>
+#include <os/stop.hpp>
+
+#include "engine/engine.hpp"
+#include "fork/call_in_pool.hpp"
+#include "policy/chunk_rule.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <stdexcept>
+#include <utility>
+
+namespace jobpool::detail {
+namespace {
+
+constexpr Position kBitsInAWord = 64;
+
+// It is on the caller's stack, and all the threads that run pieces share it.
+class Loop {
+ public:
+  struct Plan {
+    Position count = 0;
+    Position grain = 1;
+    // Every cut is at a multiple of this power of two, which is no more than the grain.
+    Position alignment = 1;
+    Position longest_chunk = 1;
+    // Null for the branches of a ForkJoin, which ignore Cancel too.
+    const std::stop_token* stop = nullptr;
+  };
+
+  Loop(Engine& engine, LoopBody& body, const Plan& plan)
+      : engine_(engine), body_(body), plan_(plan) {}
+
+  // The calling thread works for the pool. Returns whether every element was run.
+  bool Run(void* value) {
+    const bool whole = Begin(0, plan_.count, value);
+    if (error_ != nullptr) std::rethrow_exception(std::exchange(error_, nullptr));
+    return whole;
+  }
+
+ private:
+  class Piece final : public Halves {
+   public:
+    Piece(Loop& loop, ChunkRule& chunks, Position first, Position last)
+        : loop_(loop),
+          chunks_(chunks),
+          first_(first),
+          middle_(Middle(first, last) & ~(loop.plan_.alignment - 1)),
+          last_(last) {}
+
+    bool Run(void* left_value, void* right_value) override {
+      bool left_whole = false;
+      bool right_whole = false;
+      const auto left = [&] { left_whole = loop_.Divide(first_, middle_, left_value, chunks_); };
+      const auto stolen = [this, right_value, &right_whole] {
+        right_whole = loop_.Begin(middle_, last_, right_value);
+      };
+      Fork fork(Callback::To(stolen));
+      if (!OfferFork(loop_.engine_, fork)) fork.deque = nullptr;  // This is a forked child.
+      if (CallBeside(loop_.engine_, fork, left)) {
+        right_whole = loop_.Divide(middle_, last_, right_value, chunks_);
+      }
+      return left_whole && right_whole;
+    }
+
+   private:
+    Loop& loop_;
+    ChunkRule& chunks_;
+    const Position first_;
+    const Position middle_;
+    const Position last_;
+  };
+
+  // For a thread's first piece.
+  bool Begin(Position first, Position last, void* value) {
+    ChunkRule chunks(plan_.longest_chunk, os::Now());
+    return Divide(first, last, value, chunks);
+  }
+
+  // Returns whether all of the piece was run. Throws only when the thread is being ended.
+  bool Divide(Position first, Position last, void* value, ChunkRule& chunks) {
+    try {
+      if (last - first > chunks.Size() && CanHalve(first, last, plan_.grain)) {
+        Piece piece(*this, chunks, first, last);
+        return !failed_.Load() && !stopped_.Load() && body_.Split(piece, value);
+      }
+      while (first != last && !Halted()) {
+        const Position size = std::min(last - first, chunks.Size());
+        body_.Run(first, first + size, value);
+        first += size;
+        if (chunks.CountElements(size)) chunks.Read(os::Now());
+      }
+      return first == last;
+    } catch (...) {
+      std::exception_ptr error = std::current_exception();
+      if (error == nullptr) {
+        stopped_.Store(true);
+        throw;
+      }
+      failed_.Exchange(true) ? engine_.Report(std::move(error)) : error_.swap(error);
+    }
+    return false;
+  }
+
+  bool Halted() {
+    if (failed_.Load() || stopped_.Load()) return true;
+    if (plan_.stop == nullptr || !(engine_.WasCancelled() || os::StopRequested(*plan_.stop))) {
+      return false;
+    }
+    stopped_.Store(true);
+    return true;
+  }
+
+  Engine& engine_;
+  LoopBody& body_;
+  const Plan plan_;
+  os::Atomic<bool> failed_;
+  os::Atomic<bool> stopped_;
+  // Whoever sets `failed_` writes it.
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+void ThrowNegativeFirst() {
+  throw std::invalid_argument(
+      "jobpool: For's first is negative, but the common type of its bounds is unsigned");
+}
+
+Status RunLoop(Engine& engine, Position count, LoopBody& body, void* value,
+               const LoopOptions& options, Cuts cuts) {
+  if (count == 0) return Status::kOk;
+  const Position alignment = cuts == Cuts::kBetweenWords ? kBitsInAWord : 1;
+  const Position workers = std::min<Position>(engine.RecentLimit(), kMostWays);
+  const Position grain = std::max<Position>(options.grain, 1);
+  // A cut is moved down to the alignment, which must not leave less than the grain on its left.
+  const Position padded_grain = grain + std::min(alignment - 1, ~grain);
+  Loop loop(engine, body,
+            {.count = count,
+             .grain = cuts == Cuts::kNowhere ? count : padded_grain,
+             .alignment = alignment,
+             .longest_chunk = ChunkRule::Longest(count, workers),
+             .stop = &options.stop});
+  bool whole = false;
+  const auto run = [&] { whole = loop.Run(value); };
+  if (ForkingThread(engine) == nullptr) {
+    const Status status = RunAsJob(engine, Callback::To(run), options.stop);
+    if (status != Status::kOk) return status;
+  } else if (engine.WasCancelled()) {
+    return Status::kClosed;  // As a push from here would say.
+  } else {
+    run();
+  }
+  return whole ? Status::kOk : Status::kCancelled;
+}
+
+void ForkMany(Engine& engine, std::span<const Callback> branches) {
+  struct Body final : LoopBody {
+    explicit Body(std::span<const Callback> given) : branches(given) {}
+    void Run(Position first, Position /*last*/, void* /*value*/) override {
+      branches[static_cast<std::size_t>(first)]();
+    }
+    std::span<const Callback> branches;
+  } body(branches);
+  Loop loop(engine, body, {.count = branches.size(), .longest_chunk = 1});
+  const auto run = [&] { loop.Run(nullptr); };
+  CallInPool(engine, Callback::To(run));
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,73 @@
+// The forks that one worker has offered, oldest first.
+#pragma once
+
+#include <jobpool/detail/fork.hpp>
+#include <os/atomic.hpp>
+
+#include "base/list.hpp"
+
+#include <array>
+#include <cstddef>
+
+namespace jobpool::detail {
+
+// The owner pushes and takes back at the newest end, without the lock. Thieves steal from the
+// oldest end, where the largest branches are, and hold the pool's lock to do so.
+//
+// Each step is one exchange on one cell, so whoever comes second to a cell sees what the first did:
+//
+//   The step    puts in     and finds
+//   Push        the fork    nothing, or the mark: a thief gave up here and must be told
+//   TakeBack    nothing     the fork, or the mark: it was stolen
+//   Steal       the mark    a fork, or nothing
+//
+// That is why a fork cannot be missed by a worker that is falling asleep. Either the worker finds
+// the fork, or the owner finds the worker's mark and announces the deque under the lock.
+class ForkDeque : public Link<> {
+ public:
+  // Forks that are nested more deeply than this run as plain calls.
+  static constexpr std::size_t kCapacity = 128;
+
+  ForkDeque() { cells_[0].Store(Mark()); }
+
+  // --- For the owner, without the lock ---
+
+  bool Full() const { return depth_ == kCapacity; }
+  // Returns whether the deque must be announced.
+  bool Push(Fork& fork) { return cells_[depth_++].Exchange(&fork) != nullptr; }
+  // If it returns false, ForgetStolen must come before the next Push.
+  bool TakeBack() { return cells_[--depth_].Exchange(nullptr) != Mark(); }
+  // For a thread that may not offer forks.
+  void MakeFull() { depth_ = kCapacity; }
+
+  // --- Under the lock ---
+
+  // Every older fork was stolen before this one, so the deque is empty. Thieves are sent back to
+  // the cell that the next Push will use.
+  void ForgetStolen() {
+    cells_[oldest_].Store(nullptr);
+    oldest_ = depth_;
+    if (!announced) cells_[oldest_].Store(Mark());
+  }
+
+  // After null the deque must no longer count as announced.
+  Fork* Steal() {
+    void* const found = cells_[oldest_].Exchange(Mark());
+    oldest_ += found != nullptr ? 1 : 0;
+    return static_cast<Fork*>(found);
+  }
+
+  // Whether it is in the engine's list of deques that may hold forks.
+  bool announced = false;
+  // The innermost of the stolen forks that the owner is running.
+  Fork* running_stolen = nullptr;
+
+ private:
+  void* Mark() { return this; }
+
+  std::size_t oldest_ = 0;
+  alignas(64) std::size_t depth_ = 0;
+  std::array<os::Atomic<void*>, kCapacity + 1> cells_;
+};
+
+}  // namespace jobpool::detail
