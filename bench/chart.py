@@ -87,7 +87,7 @@ def draw_row(row: Row, axis: Axis, y: float) -> list[str]:
 
 
 def draw(saved: dict[str, Any]) -> str:
-    rows = [read_row(load, saved) for load in REAL_LOADS if load.ours]
+    rows = [read_row(load, saved) for load in REAL_LOADS]
     axis = Axis([speed for row in rows for speed in row.speeds])
     bottom = HEADER_HEIGHT + ROW_HEIGHT * len(rows)
     height = bottom + FOOTER_HEIGHT

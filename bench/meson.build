@@ -89,6 +89,14 @@ endif
 
 foreach suffix, library : bench_libraries
   programs = {'jobpool': 'speed.cpp', 'scaling': 'scaling.cpp'}
+  if suffix == '' or cpp.has_header_symbol(
+    'jobpool/jobpool.hpp',
+    'jobpool::ForkJoin',
+    args: '-std=c++20',
+    dependencies: library,
+  )
+    programs += {'forks': 'forks.cpp'}
+  endif
   foreach name, source : programs
     executable(
       'bench_' + name + suffix,

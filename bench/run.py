@@ -41,7 +41,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "compile": compile_time.compile_time,
     "compare": compare.compare,
 }
-LOADS = (*dict.fromkeys([*real_work.LOADS, *compare.WAYS, *scaling.LOADS]),)
+LOADS = (*compare.WAYS, *scaling.LOADS)
 POOLS = [pool.name.lower() for pool in pools.SELECTABLE]
 LOAD_GROUPS = {"floods": list(pools.FLOODS)} | {
     group: [load for load in real_work.LOADS if load.startswith(f"{group}-")]

@@ -48,11 +48,12 @@ GRPOOL = Pool(
 )
 
 # These take part only in the real work.
+HELPED = Pool("helped", "bench_forks", "helped", note="jobpool with `callers_help`")
 OPENMP = Pool("OpenMP", "bench_openmp", note="tasks and loops; the caller is one of the workers")
 TBB_ENQUEUE = Pool("oneTBB-enqueue", "bench_tbb", "enqueue", note="`task_arena::enqueue`")
 
 ON_TEN_LOADS = (JOBPOOL, *VARIANTS, *CPP_PEERS, GRPOOL)
-SELECTABLE = (*ON_TEN_LOADS, OPENMP, TBB_ENQUEUE)
+SELECTABLE = (*ON_TEN_LOADS, HELPED, OPENMP, TBB_ENQUEUE)
 
 # Yardsticks and probes, which --pools does not filter.
 THREADS = Pool("threads", "bench_no_pool")

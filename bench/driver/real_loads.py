@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 from . import pools
-from .pools import FOLLY, MOODYCAMEL, OPENMP, TBB_ENQUEUE, Pool
+from .pools import FOLLY, HELPED, MOODYCAMEL, OPENMP, TBB_ENQUEUE, Pool
 
 JOBPOOL = replace(pools.JOBPOOL, note="the caller only waits")
+UNHELPED = replace(JOBPOOL, program=HELPED.program)  # the same column, from the other program
 TBB = replace(pools.TBB, note="`task_group` and the algorithms; the caller is one of the workers")
 TASKFLOW = replace(pools.TASKFLOW, note="`silent_async`, `TaskGroup` and the algorithms")
 
-CONTESTANTS = (JOBPOOL, TBB, OPENMP, TBB_ENQUEUE, TASKFLOW, MOODYCAMEL, FOLLY)
+CONTESTANTS = (JOBPOOL, HELPED, TBB, OPENMP, TBB_ENQUEUE, TASKFLOW, MOODYCAMEL, FOLLY)
 
 CALLER_WAITS = (TBB_ENQUEUE, TASKFLOW, MOODYCAMEL, FOLLY)
 EVERY_PEER = (TBB, OPENMP, *CALLER_WAITS)
@@ -47,16 +48,20 @@ def jobs(name: str, caption: str) -> RealLoad:
 
 
 def rounds(name: str, caption: str) -> RealLoad:
-    goals = (Goal(JOBPOOL, CALLER_WAITS, 1),)
+    goals = (Goal(JOBPOOL, CALLER_WAITS, 1), Goal(HELPED, (TBB,), 1))
     return RealLoad(name, caption, "round", EVERY_PEER, goals)
 
 
-def loops(name: str, caption: str) -> RealLoad:
-    return RealLoad(name, caption, "loop", FORKING_PEERS, ())
+def loops(name: str, caption: str, speed: float) -> RealLoad:
+    goals = (Goal(UNHELPED, (TBB,)), Goal(HELPED, (TBB,), speed), Goal(HELPED, (OPENMP,), 0.8))
+    return RealLoad(name, caption, "loop", FORKING_PEERS, goals)
 
 
-def algorithm(name: str, caption: str, peers: tuple[Pool, ...] = FORKING_PEERS) -> RealLoad:
-    return RealLoad(name, caption, "pass", peers, ())
+def algorithm(
+    name: str, caption: str, speed: float, peers: tuple[Pool, ...] = FORKING_PEERS
+) -> RealLoad:
+    goals = (Goal(UNHELPED, (TBB,)), Goal(HELPED, (TBB,), speed))
+    return RealLoad(name, caption, "pass", peers, goals)
 
 
 REAL_LOADS = (
@@ -68,16 +73,16 @@ REAL_LOADS = (
     rounds("rounds-8x1us", "Rounds of 8 jobs of 1 µs"),
     rounds("rounds-8x10us", "Rounds of 8 jobs of 10 µs"),
     rounds("rounds-64x1us", "Rounds of 64 jobs of 1 µs"),
-    loops("loops-2000", "Loops of 2,000 square roots"),
-    loops("loops-20000", "Loops of 20,000 square roots"),
+    loops("loops-2000", "Loops of 2,000 square roots", 1.2),
+    loops("loops-20000", "Loops of 20,000 square roots", 1),
     jobs("spawning", "Jobs that push two more"),
     RealLoad("nested", "Nested batches", "pass", FORKING_PEERS, (Goal(JOBPOOL, (TBB,), 0.5),)),
-    algorithm("fib", "Fibonacci by forks"),
-    algorithm("queens", "Twelve queens by forks"),
-    algorithm("quicksort", "Quicksort by forks"),
-    algorithm("sort-random", "Sort, random", NOT_OPENMP),
-    algorithm("sort-sorted", "Sort, already sorted", NOT_OPENMP),
-    algorithm("sort-few", "Sort, few distinct", NOT_OPENMP),
-    algorithm("reduce", "Sum of doubles"),
+    algorithm("fib", "Fibonacci by forks", 8),
+    algorithm("queens", "Twelve queens by forks", 4),
+    algorithm("quicksort", "Quicksort by forks", 1.1),
+    algorithm("sort-random", "Sort, random", 1.1, NOT_OPENMP),
+    algorithm("sort-sorted", "Sort, already sorted", 1.1, NOT_OPENMP),
+    algorithm("sort-few", "Sort, few distinct", 1.1, NOT_OPENMP),
+    algorithm("reduce", "Sum of doubles", 1),
     RealLoad("pipeline", "Pipeline, 2 µs items", "item", NOT_OPENMP, (Goal(JOBPOOL, (TBB,)),)),
 )

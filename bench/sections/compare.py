@@ -19,7 +19,7 @@ TIMES = {
 
 # Every timed load, with the ways in which jobpool runs it.
 WAYS: dict[str, tuple[Pool, ...]] = {
-    **{load.name: load.ours for load in REAL_LOADS if load.ours},
+    **{load.name: load.ours for load in REAL_LOADS},
     **{load: (JOBPOOL, *(pools.VARIANTS if load in FLOODS else ())) for load in pools.TEN_LOADS},
     **{load: (JOBPOOL,) for load in results.LOADS},
     "push-cost": (JOBPOOL, PUSH_MANY),
@@ -31,7 +31,8 @@ WAYS: dict[str, tuple[Pool, ...]] = {
 def compare(bench: Bench) -> None:
     """every timed load on jobpool and on the revision of --against, with no peers"""
     for load in bench.loads(*WAYS):
-        bench.race(load, WAYS[load])
+        if comparable := [pool for pool in WAYS[load] if bench.twin(pool)]:
+            bench.race(load, comparable)
 
 
 def judge(bench: Bench) -> None:

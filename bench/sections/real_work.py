@@ -53,13 +53,13 @@ def print_times(bench: Bench, outcomes: dict[RealLoad, Outcome]) -> None:
             number(outcome.of(pool) / length) + ("†" if pool.name in outcome.cut_short else "")
             for pool in shown
         ]
-        speed = outcome.best(load.peers)[1] / outcome.best(load.ours[-1:])[1]
+        speed = outcome.best(load.peers)[1] / outcome.of(load.ours[-1])
         return [load.name, f"{unit} per {load.unit}", *times, number(speed, "×")]
 
     workers = bench.describe(LOADS[0])["workers"]
     report.paragraph(
         f"Times with {workers} workers; less is better. The last column is jobpool's speed against "
-        "the best peer, helped where that was measured."
+        "the best peer, helped on the loads that have that column."
     )
     header = ["Load", "Unit", *(pool.name for pool in shown), "Speed"]
     report.table(header, (row(*item) for item in outcomes.items()))

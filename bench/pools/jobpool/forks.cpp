@@ -1,0 +1,77 @@
+// jobpool on the loads that need forks, loops or callers_help. They are a program of their own so
+// that the others still build on revisions without those.
+#include <jobpool/jobpool.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+
+#include "harness/job_loads.hpp"
+#include "harness/recursive_loads.hpp"
+#include "pools/jobpool/adapters.hpp"
+
+namespace bench {
+namespace {
+
+// A caller that helps takes a worker's place, so no more threads work than without it.
+jobpool::Options OptionsWithHelp(const Load& load, bool callers_help) {
+  jobpool::Options options = FixedOptions(load);
+  options.callers_help = callers_help;
+  return options;
+}
+
+class HelpedCountingPool : public CountingPool {
+ public:
+  explicit HelpedCountingPool(const Load& load) : CountingPool(OptionsWithHelp(load, true)) {}
+};
+
+template <bool kCallersHelp>
+class Forks : public FixedPool {
+ public:
+  explicit Forks(const Load& load) : FixedPool(OptionsWithHelp(load, kCallersHelp)) {}
+
+  void Fork(std::invocable auto first, std::invocable auto second) {
+    jobpool::ForkJoin(pool(), first, second);
+  }
+};
+
+template <class Library>
+Figures ShortLoops(const Load& load) {
+  return TimeInside<Library, SquareRoots>(load, [](Library& library, SquareRoots& roots) {
+    for (std::size_t loop = 0; loop < roots.Units(); ++loop) {
+      jobpool::For(library.pool(), std::size_t{0}, roots.size(), roots.Body());
+    }
+  });
+}
+
+template <class Library>
+Figures Sort(const Load& load) {
+  return TimeInside<Library, Unsorted>(load, [](Library& library, Unsorted& input) {
+    jobpool::Sort(library.pool(), input.values());
+  });
+}
+
+template <class Library>
+Figures Reduce(const Load& load) {
+  return TimeInside<Library, Terms>(load, [](Library& library, Terms& terms) {
+    terms.GiveSum(jobpool::Reduce(library.pool(), terms.values(), 0.0, std::plus()));
+  });
+}
+
+template <class Library>
+Runners AlgorithmRunners() {
+  using enum Method;
+  return Join(
+      {ForkRunners<Library>(),
+       {{kShortLoops, ShortLoops<Library>}, {kSort, Sort<Library>}, {kReduce, Reduce<Library>}}});
+}
+
+}  // namespace
+
+std::map<std::string, Runners> Variants() {
+  const Runners rounds{{Method::kRounds, Rounds<HelpedCountingPool>}};
+  return {{"", AlgorithmRunners<Forks<false>>()},
+          {"helped", Join({AlgorithmRunners<Forks<true>>(), rounds})}};
+}
+
+}  // namespace bench
