@@ -7,10 +7,11 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import layers
 import seam
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -40,11 +41,20 @@ def check_format(build: Path) -> bool:
     return passes("clang-format", "--dry-run", "--Werror", *sources(".cpp", ".hpp"))
 
 
-def check_seam(build: Path) -> bool:
-    messages = list(seam.check(ROOT))
+def finds_nothing(findings: Iterable[str], own_test: str) -> bool:
+    """Shows what one of the project's own checks found, and runs the test of that check."""
+    messages = list(findings)
     for message in messages:
         print(message)
-    return passes(sys.executable, "tests/lint/seam_test.py") and not messages
+    return passes(sys.executable, own_test) and not messages
+
+
+def check_seam(build: Path) -> bool:
+    return finds_nothing(seam.check(ROOT), "tests/lint/seam_test.py")
+
+
+def check_layers(build: Path) -> bool:
+    return finds_nothing(layers.check(ROOT), "tests/lint/layers_test.py")
 
 
 def check_shell(build: Path) -> bool:
@@ -98,6 +108,7 @@ def check_tidy(build: Path) -> bool:
 CHECKS: dict[str, Callable[[Path], bool]] = {
     "format": check_format,
     "seam": check_seam,
+    "layers": check_layers,
     "shell": check_shell,
     "python": check_python,
     "tidy": check_tidy,
