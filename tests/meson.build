@@ -14,6 +14,7 @@ endif
 python = find_program('python3')
 
 subdir('support')
+subdir('policy')
 subdir('api')
 subdir('schedules')
 subdir('stress')

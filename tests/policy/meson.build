@@ -1,0 +1,15 @@
+# The rules are headers that call nothing, so this program does not link the library.
+policy_test = executable(
+  'policy_test',
+  'flood_meter_test.cpp',
+  'growth_rule_test.cpp',
+  'room_rule_test.cpp',
+  'spin_budget_test.cpp',
+  'wake_rule_test.cpp',
+  'worker_counts_test.cpp',
+  include_directories: private_include,
+  link_with: doctest_main,
+  dependencies: [doctest_dep, test_dep.partial_dependency(compile_args: true)],
+  override_options: ['optimization=0'],
+)
+test('policy', policy_test, suite: 'policy')

@@ -1,0 +1,81 @@
+#include "policy/room_rule.hpp"
+
+#include <doctest/doctest.h>
+
+namespace jobpool::detail {
+namespace {
+
+constexpr std::size_t kCapacity = 100;
+constexpr std::size_t kHalf = kCapacity / 2;
+constexpr bool kCalm = false;
+constexpr bool kFlooded = true;
+constexpr bool kPatient = false;
+constexpr bool kOverdue = true;
+
+TEST_CASE("Room is the queue's places and the unused workers', less those taken") {
+  CHECK(RoomLeft(10, {.limit = 4, .busy = 1}, 5) == 8);
+  CHECK(RoomLeft(0, {.limit = 4, .busy = 1}, 0) == 3);
+  CHECK(RoomLeft(10, {.limit = 4, .busy = 4}, 10) == 0);
+}
+
+TEST_CASE("There is no room after overflow") { CHECK(RoomLeft(10, {.limit = 1}, 12) == 0); }
+
+TEST_CASE("Unlimited room does not wrap") {
+  CHECK(RoomLeft(SIZE_MAX, {.limit = 4}, 1) == SIZE_MAX - 1);
+  CHECK(RoomLeft(10, {.limit = SIZE_MAX}, 1) == SIZE_MAX - 1);
+  CHECK(RoomLeft(SIZE_MAX, {.limit = SIZE_MAX}, 0) == SIZE_MAX);
+}
+
+TEST_CASE("Only a queue of kShortQueue or more has patient pushers") {
+  CHECK(PusherPatience(0) == tuning::Duration::zero());
+  CHECK(PusherPatience(tuning::kShortQueue - 1) == tuning::Duration::zero());
+  CHECK(PusherPatience(tuning::kShortQueue) == tuning::kPusherPatience);
+}
+
+TEST_CASE("Nobody is granted room when there is none") {
+  CHECK(WhoGetsRoom(0, kCapacity, kCalm, kOverdue) == Grant::kNobody);
+  CHECK(WhoGetsRoom(0, 0, kCalm, kOverdue) == Grant::kNobody);
+}
+
+TEST_CASE("Half of the queue is room for every pusher") {
+  CHECK(WhoGetsRoom(kHalf, kCapacity, kCalm, kPatient) == Grant::kEveryone);
+  CHECK(WhoGetsRoom(kHalf, kCapacity, kCalm, kOverdue) == Grant::kEveryone);
+  CHECK(WhoGetsRoom(1, 0, kCalm, kOverdue) == Grant::kEveryone);
+}
+
+TEST_CASE("Patient pushers are not woken for less than half of the queue") {
+  CHECK(WhoGetsRoom(kHalf - 1, kCapacity, kCalm, kPatient) == Grant::kNobody);
+  CHECK(WhoGetsRoom(kHalf - 1, kCapacity, kFlooded, kPatient) == Grant::kNobody);
+}
+
+TEST_CASE("An overdue pusher takes any room") {
+  CHECK(WhoGetsRoom(1, kCapacity, kCalm, kOverdue) == Grant::kOverdue);
+}
+
+TEST_CASE("In a flood, half of the queue goes to the newest pusher") {
+  CHECK(WhoGetsRoom(kHalf, kCapacity, kFlooded, kPatient) == Grant::kNewest);
+}
+
+TEST_CASE("In a flood, an overdue pusher comes before the newest") {
+  CHECK(WhoGetsRoom(kHalf, kCapacity, kFlooded, kOverdue) == Grant::kOverdue);
+}
+
+TEST_CASE("A turnover is over once the jobs that were queued have been taken") {
+  Turnover turnover;
+  for (const std::uint64_t taken : {100U, 200U}) {
+    turnover.Begin(taken, 10);
+    CHECK_FALSE(turnover.IsOver(taken + 9));
+    CHECK(turnover.IsOver(taken + 10));
+    CHECK(turnover.IsOver(taken + 11));
+  }
+}
+
+TEST_CASE("The turnover of an empty queue takes one job") {
+  Turnover turnover;
+  turnover.Begin(100, 0);
+  CHECK_FALSE(turnover.IsOver(100));
+  CHECK(turnover.IsOver(101));
+}
+
+}  // namespace
+}  // namespace jobpool::detail
