@@ -1,6 +1,7 @@
 api_test = executable(
   'api_test',
   'batch_test.cpp',
+  'depth_test.cpp',
   'elastic_test.cpp',
   'error_test.cpp',
   'fixtures.cpp',

@@ -101,6 +101,14 @@ test(
   suite: 'stress',
 )
 
+endless_recursion = executable(
+  'endless_recursion',
+  'process/endless_recursion.cpp',
+  dependencies: stress_dep,
+  override_options: stress_options,
+)
+test('a job nested past the limit is dropped', endless_recursion, suite: 'stress', timeout: 120)
+
 plugin = shared_module(
   'plugin',
   'process/plugin.cpp',
