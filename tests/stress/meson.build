@@ -126,6 +126,29 @@ plugin_host = executable(
 )
 test('a plug-in with its own pool is unloaded', plugin_host, args: plugin, suite: 'stress', timeout: 120)
 
+second_copy = shared_module(
+  'second_copy',
+  'process/second_copy.cpp',
+  include_directories: include_directories('..'),
+  dependencies: jobpool_dep,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'process/second_copy.map',
+  link_depends: 'process/second_copy.map',
+  override_options: ['optimization=0'],
+)
+second_copy_host = executable(
+  'second_copy_host',
+  'process/second_copy_host.cpp',
+  dependencies: [stress_dep, dl_dep],
+  override_options: ['optimization=0'],
+)
+test(
+  'a host and a plug-in that each link the library share pools',
+  second_copy_host,
+  args: second_copy,
+  suite: 'stress',
+  timeout: 120,
+)
+
 subdir('32_bit')
 
 # Coverage counters are themselves a race.
