@@ -1,5 +1,6 @@
 api_test = executable(
   'api_test',
+  'batch_report_test.cpp',
   'batch_test.cpp',
   'depth_test.cpp',
   'elastic_test.cpp',
