@@ -2,6 +2,7 @@ api_test = executable(
   'api_test',
   'batch_report_test.cpp',
   'batch_test.cpp',
+  'convenience_test.cpp',
   'depth_test.cpp',
   'elastic_test.cpp',
   'error_test.cpp',
