@@ -1,5 +1,6 @@
 // grpool's counter: WaitCount, JobDone, DeferJobDone and WaitAll.
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <type_traits>
 
@@ -172,6 +173,21 @@ TEST_CASE("Assigning to a guard counts the one that it replaces") {
   guard = pool.DeferJobDone();
   CHECK(pool.WaitAll(0s) == Status::kOk);
   pool.WaitCount(1);
+}
+
+TEST_CASE("Guards may outlive their pool, and one too many is then reported on stderr") {
+  ErrorLog errors;
+  std::optional<JobDoneGuard> counted;
+  std::optional<JobDoneGuard> surplus;
+  {
+    Pool pool({.workers = 1, .on_error = errors.Hook()});
+    pool.WaitCount(1);
+    counted = pool.DeferJobDone();
+    surplus = pool.DeferJobDone();
+  }
+  CHECK(StderrOf([&] { counted.reset(); }).empty());
+  CHECK(StderrOf([&] { surplus.reset(); }).find("below zero") != std::string::npos);
+  CHECK(errors.Items().empty());
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "../fiber.hpp"
 #include "../rig.hpp"
 
+#include <optional>
 #include <stdexcept>
 
 namespace schedules {
@@ -273,6 +274,18 @@ SCENARIO(P10AnIdlePoolSetsNoTimer, kLarge) {
   }
   Settle();
   EXPECT(!AnyTimerSet());
+}
+
+SCENARIO(GuardsRaceTheEndOfTheirPool, kSmall) {
+  Rig rig(1, 1);
+  rig->WaitCount(2);
+  auto racing = std::make_optional(rig->DeferJobDone());
+  const jobpool::JobDoneGuard outliving = rig->DeferJobDone();
+  CurrentRules().searching = false;
+  rig.Release();
+  CurrentRules().searching = true;
+  const Thread other([&] { racing.reset(); });
+  rig.DestroyPool();
 }
 
 }  // namespace
