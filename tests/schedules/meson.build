@@ -26,6 +26,7 @@ schedules = executable(
   'rig.cpp',
   'simple_lock/mutex.cpp',
   'scenarios/batches.cpp',
+  'scenarios/costs.cpp',
   'scenarios/elastic.cpp',
   'scenarios/futures.cpp',
   'scenarios/life.cpp',

@@ -77,7 +77,9 @@ void Rig::CheckEngine(const jobpool::detail::Engine& engine) {
   engine.mutex().AssertHeld();
   engine.CheckInvariants();
   const std::size_t ran_before = stats_.running;
+  const std::size_t queued_before = stats_.queued;
   stats_ = engine.Stats();
+  most_dequeued_ = std::max(most_dequeued_, queued_before - std::min(queued_before, stats_.queued));
   awake_ = stats_.running + engine.workers().searching;
   highest_limit_ = std::max(highest_limit_, stats_.limit);
   EXPECT(stats_.running <= std::max(stats_.limit, ran_before));

@@ -125,6 +125,8 @@ class Rig {
   Record& Last() { return records_.back(); }
   // Workers that are busy or on their way to a job.
   std::size_t Awake() const { return awake_; }
+  // The most jobs that have left the queue in one hold of the lock.
+  std::size_t MostDequeuedInOneHold() const { return most_dequeued_; }
   int Ran() const;
   int Dropped() const;
   // Exceptions that on_error or standard error has had.
@@ -141,6 +143,7 @@ class Rig {
   jobpool::Pool* pool_ = nullptr;
   jobpool::PoolStats stats_;  // As of the last unlock.
   std::size_t awake_ = 0;
+  std::size_t most_dequeued_ = 0;
   std::size_t highest_limit_ = 0;
   int errors_ = 0;
 };

@@ -38,6 +38,7 @@ struct Rules {
   // False: an exhaustive search takes one fixed way through this part.
   bool searching = true;
   bool thread_starts_may_fail = false;
+  bool spurious_wake_ups = true;
   // When no thread can run until a timer fires, that is a missed wake-up, unless the scenario has
   // asked for it or every CPU has a worker in a job: only then is the dispatcher's look the design.
   int timers_allowed = 0;
@@ -79,6 +80,8 @@ struct ThreadState {
   bool has_local = false;
   int locks_held = 0;
   int job_depth = 0;
+  // How many of its sleeps in the library were ended by a wake-up, and not by a timer.
+  int wake_ups = 0;
 };
 ThreadState& ThisThreadState();
 

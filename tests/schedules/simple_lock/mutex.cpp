@@ -30,7 +30,7 @@ void Mutex::AssertHeld() const {
 }
 
 bool Mutex::Wait(Parker& parker, Time deadline, Spin /*spin*/) NO_THREAD_SAFETY_ANALYSIS {
-  parker.woken_ = schedules::Mishap();
+  parker.woken_ = schedules::CurrentRules().spurious_wake_ups && schedules::Mishap();
   Unlock();
   canary_.Step("a wake-up", Condition([&] { return parker.woken_ && !held_; }), deadline);
   if (held_) {
@@ -38,6 +38,7 @@ bool Mutex::Wait(Parker& parker, Time deadline, Spin /*spin*/) NO_THREAD_SAFETY_
   } else {
     Take();
   }
+  if (parker.woken_) ++schedules::ThisThreadState().wake_ups;
   return parker.woken_;
 }
 
