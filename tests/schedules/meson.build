@@ -31,6 +31,7 @@ schedules = executable(
   'scenarios/futures.cpp',
   'scenarios/life.cpp',
   'scenarios/queue.cpp',
+  'scenarios/turns.cpp',
   include_directories: [include_directories('simple_lock'), schedule_include],
   dependencies: [scheduler_dep, concurrentqueue_dep],
   export_dynamic: true,

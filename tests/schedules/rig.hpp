@@ -77,6 +77,13 @@ class TrackedJob {
   Record* record_;
 };
 
+// A job that throws an int when a push copies it.
+struct Uncopyable {
+  Uncopyable() = default;
+  Uncopyable(const Uncopyable& /*other*/) { throw 1; }
+  void operator()() const {}
+};
+
 class Rig {
  public:
   // An exhaustive search skips the pool's making, and its destruction by ~Rig.

@@ -153,11 +153,6 @@ SCENARIO(BatchPassesOnASlotThatItsWindowForbids, kLarge) {
 }
 
 SCENARIO(BatchAFailedCopyGivesItsPlaceBack, kSmall) {
-  struct Uncopyable {
-    Uncopyable() = default;
-    Uncopyable(const Uncopyable& /*other*/) { throw 1; }
-    void operator()() const {}
-  };
   Rig rig(1, 1);
   Batch<> batch(*rig);
   const Thread failing([&] { EXPECT(Throws<int>([&] { batch.Queue(Uncopyable()); })); });

@@ -39,11 +39,6 @@ SCENARIO(P1BoxingRacesCancel, kSmall) {
 }
 
 SCENARIO(P1AFailedCopyGivesItsSlotBack, kSmall) {
-  struct Uncopyable {
-    Uncopyable() = default;
-    Uncopyable(const Uncopyable& /*other*/) { throw 1; }
-    void operator()() const {}
-  };
   Rig rig(1, 0);
   const Thread failing([&] { Throws<int>([&] { rig->JobQueue().Push(Uncopyable()); }); });
   EXPECT(rig.Push() == Status::kOk);
