@@ -288,5 +288,36 @@ TEST_CASE("A stop token that fires after its job, or after its pool, does nothin
   CHECK(fate.RanOnce());
 }
 
+TEST_CASE("Jobs that keep the queue full let a blocked pusher in, and never a TryPush") {
+  constexpr int kJobs = 1100;
+  constexpr int kStarved = 2 * kJobs;
+  Pool pool(2, 1024);
+  std::atomic<bool> done = false;
+  std::atomic<int> ran_while_blocked = 0;
+  std::atomic<int> tries_let_in = 0;
+  const VoidJob again = [&] {
+    if (pool.Waiting() != 0) ++ran_while_blocked;
+    const bool got_in = pool.JobQueue().TryPush(Nothing{}) == Status::kOk;
+    if (done || ran_while_blocked >= kStarved) return;  // From here on the queue drains.
+    if (got_in) ++tries_let_in;
+    pool.JobQueue().Push(std::cref(again));
+  };
+  Gate filled;
+  Blocker other_worker(pool);
+  pool.JobQueue().Push(VoidJob([&] {
+    for (int i = 0; i < kJobs; ++i) pool.JobQueue().Push(std::cref(again));
+    filled.Open();
+  }));
+  filled.Wait();
+  other_worker.Open();
+
+  CHECK(pool.JobQueue().Push(Nothing{}) == Status::kOk);
+  done = true;
+  CHECK(pool.WaitIdle() == Status::kOk);
+  CHECK(ran_while_blocked < kStarved);
+  CHECK(tries_let_in == 0);
+  CheckBooks(pool);
+}
+
 }  // namespace
 }  // namespace jobpool::test

@@ -30,6 +30,7 @@ schedules = executable(
   'scenarios/elastic.cpp',
   'scenarios/futures.cpp',
   'scenarios/life.cpp',
+  'scenarios/overflow.cpp',
   'scenarios/queue.cpp',
   'scenarios/turns.cpp',
   include_directories: [include_directories('simple_lock'), schedule_include],
