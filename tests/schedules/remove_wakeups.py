@@ -2,10 +2,11 @@
 """Removes each wake-up in src/, one at a time, and reports whether a test catches it.
 
 It builds one copy of the tree in which each wake-up is skipped when an environment variable names
-it. The scheduler's scenarios judge those of the engine. The scheduler replaces src/os/, so the
-wake-ups there are judged by the tests on real threads, where a missing one is a hang.
+it. The scheduler's scenarios judge those of the engine. Those in src/os/ are judged by the real
+lock's scenarios, and then by the tests on real threads, where a missing one is a hang.
 """
 
+import argparse
 import os
 import re
 import shutil
@@ -20,10 +21,21 @@ HANG_SECONDS = 20
 
 # Whatever wakes a thread, or decides whether to.
 WAKERS = (
-    r"Wake\w*|Notify|CallWorker\w*|Note(?:Progress|Idle|Refusals)|GrantRoom|GrantNewest|GrantRoom"
-    r"|Dismiss\w+|SendSearch\w*|FireTokens|wait_group\.Close"
+    r"Wake\w*",
+    "AnnounceProgress",
+    "OfferRoom",
+    "PassUpRoom",
+    r"Grant\w+",
+    "DismissAll",
+    "FireTokens",
+    r"channel_\.Send",
+    r"wait_group_\.Close",
 )
-CALL = re.compile(rf"(?<![\w:.>])(?<!void )(?:\w+\.)*(?:{WAKERS})\([^;{{]*\)(?=;)")
+# A call that ends a statement. In a declaration, a type or a class comes before the name.
+CALL = re.compile(
+    r"(?<![\w:.>])(?<!void )(?<!size_t )(?:\w+(?:\(\))?(?:\.|->))*"
+    rf"(?:{'|'.join(WAKERS)})\([^;{{]*\)(?=;)"
+)
 SWITCH = """#pragma once
 #include <cstdlib>
 inline bool WakeUpRemoved(int site) {
@@ -39,6 +51,17 @@ class Site:
     line: int
     call: str
 
+    def is_in(self, place: str) -> bool:
+        return place == f"{self.file}:{self.line}" or self.file.is_relative_to(place)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.call}"
+
+
+def left_out(folder: str, names: list[str]) -> list[str]:
+    """What the copy of the tree does without. Further down, a source's name may start so too."""
+    return [name for name in names if Path(folder) == ROOT and name.startswith((".git", "build"))]
+
 
 def add_switches(tree: Path) -> list[Site]:
     """Makes each wake-up under `tree`/src conditional. Site N of the result is number N + 1."""
@@ -50,10 +73,13 @@ def add_switches(tree: Path) -> list[Site]:
         def switch(call: re.Match[str]) -> str:
             line = text.count("\n", 0, call.start()) + 1
             sites.append(Site(path.relative_to(tree), line, call[0]))
-            return f"(WakeUpRemoved({len(sites)}) ? void() : {call[0]})"
+            return f"(WakeUpRemoved({len(sites)}) ? decltype({call[0]})() : {call[0]})"
 
         if CALL.search(text):
             path.write_text("#include <removed.hpp>\n" + CALL.sub(switch, text))
+    for waker in WAKERS:
+        if not any(re.search(waker, site.call) for site in sites):
+            sys.exit(f"nothing in src/ calls {waker}: bring WAKERS up to date")
     return sites
 
 
@@ -73,30 +99,55 @@ def failure(command: list[str | Path], number: int, timeout: int | None) -> str 
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev test wakeups")
+    parser.add_argument(
+        "places",
+        nargs="*",
+        default=["src"],
+        metavar="PLACE",
+        help="only the wake-ups in this folder, file or FILE:LINE, such as src/results",
+    )
+    parser.add_argument("--list", action="store_true", help="name the wake-ups, and build nothing")
+    arguments = parser.parse_args()
+
     with tempfile.TemporaryDirectory() as folder:
         tree, build = Path(folder, "tree"), Path(folder, "build")
-        shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".git", "build*"))
-        sites = add_switches(tree)
-        scheduler, seam = "tests/schedules/schedules", "tests/schedules/seam_test"
+        shutil.copytree(ROOT, tree, ignore=left_out)
+        sites = {
+            number: site
+            for number, site in enumerate(add_switches(tree), 1)
+            if any(site.is_in(place) for place in arguments.places)
+        }
+        if not sites:
+            parser.error(f"there is no wake-up in {' or '.join(arguments.places)}")
+        if arguments.list:
+            print(*sites.values(), sep="\n")
+            return 0
+
+        scheduler, lock, seam = (
+            f"tests/schedules/{name}" for name in ("schedules", "lock_schedules", "seam_test")
+        )
+        options = ["-Dsamples=disabled", "-Dbenchmarks=disabled"]
         for step in (
-            ["meson", "setup", "-Dsamples=disabled", "-Dbenchmarks=disabled", str(build), str(tree)],
-            ["ninja", "-C", str(build), scheduler, seam],
+            ["meson", "setup", *options, str(build), str(tree)],
+            ["ninja", "-C", str(build), scheduler, lock, seam],
         ):
             subprocess.run(step, check=True, stdout=sys.stderr)
 
-        def judge(number: int, real_threads: bool) -> str | None:
-            if real_threads:
-                return failure([build / seam], number, HANG_SECONDS)
+        def judge(number: int, in_os: bool) -> str | None:
+            if in_os:
+                scheduled = failure([build / lock, "--cpus", "2"], number, None)
+                return scheduled or failure([build / seam], number, HANG_SECONDS)
             quick = failure([build / scheduler, "--no-exhaustive", "--random", "50"], number, None)
             return quick or failure([build / scheduler], number, None)
 
         if problem := judge(0, False) or judge(0, True):
             sys.exit(f"the tests fail with nothing removed: {problem}")
         missed = 0
-        for number, site in enumerate(sites, 1):
+        for number, site in sites.items():
             caught = judge(number, site.file.parent.name == "os")
             missed += caught is None
-            print(f"{site.file}:{site.line}: {site.call}\n    {caught or 'NOT CAUGHT'}", flush=True)
+            print(f"{site}\n    {caught or 'NOT CAUGHT'}", flush=True)
     print(f"{len(sites) - missed} of {len(sites)} removed wake-ups were caught")
     return 1 if missed else 0
 
