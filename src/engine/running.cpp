@@ -84,12 +84,13 @@ FrontRing::Shared* Engine::OpenFrontIfAllowed() {
 
 // Does for a run of jobs what would otherwise be done after each, and fills the front again.
 [[gnu::noinline]] void Engine::RunErrand() {
-  const os::Lock lock(mutex_);
+  mutex_.LockUrgently();
   queue_.CatchUp();
   MeterFlood();
   AnnounceProgress();
   OpenFrontIfAllowed();
   WakeWorkersBehind();
+  mutex_.Unlock();
 }
 
 void Engine::RunTicketOnWorker(TakenJob& job) {

@@ -9,6 +9,11 @@
 
 namespace jobpool::os {
 
+void Mutex::LockUrgently() NO_THREAD_SAFETY_ANALYSIS {
+  if (!SpinUntil([this] { return TryLock(); }, tuning::kStalledHold)) LockContended();
+  NoteAcquire(this);
+}
+
 void Mutex::LockContended() {
   if (SpinForLock()) return;
   // A thread that has slept cannot tell whether others still do, so it takes the lock with

@@ -46,6 +46,9 @@ class CAPABILITY("mutex") Mutex {
     NoteAcquire(this);
   }
 
+  // Lock, for a thread that others depend on, and that must not wait for the end of a burst.
+  void LockUrgently() ACQUIRE();
+
   void Unlock() RELEASE() {
     NoteRelease(this);
     if (to_wake_count_ != 0) [[unlikely]] {

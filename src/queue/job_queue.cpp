@@ -72,6 +72,7 @@ struct ToRing {
   ToRing& operator++() { return *this; }
   ToRing operator++(int) { return *this; }
   ToRing& operator=(Entry&& entry) noexcept {
+    os::PrefetchToWrite(&entry + 8);  // A pusher had it last.
     ring->Put(entry.job.Reoffer(), entry.job.accepted_at());
     return *this;
   }

@@ -31,10 +31,10 @@ TEST_CASE("There is no work while the limit's worth of workers are busy") {
 }
 
 TEST_CASE("A backlog is work for which a worker is free, or may be started") {
-  CHECK(HasBacklog(Fixed(7), {.waiting = 1}));
-  CHECK(HasBacklog(Lazy(7), {.waiting = 1}));
-  CHECK_FALSE(HasBacklog(kAllSentFor, {.waiting = 1}));
-  CHECK_FALSE(HasBacklog(Fixed(7), {.waiting = 0}));
+  CHECK(CanUseAnotherWorker(Fixed(7), {.waiting = 1}));
+  CHECK(CanUseAnotherWorker(Lazy(7), {.waiting = 1}));
+  CHECK_FALSE(CanUseAnotherWorker(kAllSentFor, {.waiting = 1}));
+  CHECK_FALSE(CanUseAnotherWorker(Fixed(7), {.waiting = 0}));
 }
 
 TEST_CASE("A new worker is of use only while none is free") {
@@ -57,76 +57,76 @@ TEST_CASE("After a failed start, only a pool with no thread tries again at once"
 }
 
 TEST_CASE("A worker is started at once only for a CPU that no busy or starting one has") {
-  CHECK(NeedsNewWorkerNow(Lazy(1, 1), {.waiting = 5, .cpus = 3}));
-  CHECK_FALSE(NeedsNewWorkerNow(Lazy(1, 1), {.waiting = 5, .cpus = 2}));
+  CHECK(NeedsNewWorkerNow(Lazy(1, 1), {.waiting = 5, .useful_workers = 3}));
+  CHECK_FALSE(NeedsNewWorkerNow(Lazy(1, 1), {.waiting = 5, .useful_workers = 2}));
 }
 
 TEST_CASE("No worker is started at once while one is searching") {
   const WorkerCounts workers{.limit = 8, .searching = 1, .threads = 1};
-  CHECK_FALSE(NeedsNewWorkerNow(workers, {.waiting = 5, .cpus = 8}));
+  CHECK_FALSE(NeedsNewWorkerNow(workers, {.waiting = 5, .useful_workers = 8}));
 }
 
 TEST_CASE("No worker is started at once that would be of no use") {
-  CHECK_FALSE(NeedsNewWorkerNow(Lazy(0), {.waiting = 0, .cpus = 8}));
+  CHECK_FALSE(NeedsNewWorkerNow(Lazy(0), {.waiting = 0, .useful_workers = 8}));
 }
 
 TEST_CASE("Nobody is woken without work") {
-  CHECK(WhomToWake(Fixed(0), {.waiting = 0, .cpus = 4}) == Wake::kNobody);
-  CHECK(WhomToWake(Fixed(0, 1), {.waiting = 0, .cpus = 4}) == Wake::kNobody);
-  CHECK(WhomToWake(Fixed(8), {.waiting = 1, .cpus = 16}) == Wake::kNobody);
+  CHECK(WhomToWake(Fixed(0), {.waiting = 0, .useful_workers = 4}) == Wake::kNobody);
+  CHECK(WhomToWake(Fixed(0, 1), {.waiting = 0, .useful_workers = 4}) == Wake::kNobody);
+  CHECK(WhomToWake(Fixed(8), {.waiting = 1, .useful_workers = 16}) == Wake::kNobody);
 }
 
 TEST_CASE("Work goes to a searcher before anybody is woken") {
-  CHECK(WhomToWake(Fixed(0, 1), {.waiting = 100, .cpus = 4}) == Wake::kSearcher);
+  CHECK(WhomToWake(Fixed(0, 1), {.waiting = 100, .useful_workers = 4}) == Wake::kSearcher);
 }
 
 TEST_CASE("A free worker is woken while a CPU is idle") {
-  CHECK(WhomToWake(Fixed(3), {.waiting = 1, .cpus = 4}) == Wake::kFreeWorker);
-  CHECK(WhomToWake(Fixed(3), {.waiting = 1, .cpus = 4, .watched = true}) == Wake::kFreeWorker);
+  CHECK(WhomToWake(Fixed(3), {.waiting = 1, .useful_workers = 4}) == Wake::kFreeWorker);
+  CHECK(WhomToWake(Fixed(3), {.waiting = 1, .useful_workers = 4, .watched = true}) == Wake::kFreeWorker);
 }
 
 TEST_CASE("The dispatcher is woken once every CPU has a busy worker") {
-  CHECK(WhomToWake(Fixed(4), {.waiting = 1, .cpus = 4}) == Wake::kDispatcher);
+  CHECK(WhomToWake(Fixed(4), {.waiting = 1, .useful_workers = 4}) == Wake::kDispatcher);
 }
 
 TEST_CASE("A dispatcher that is watching is not woken again") {
-  CHECK(WhomToWake(Fixed(4), {.waiting = 1, .cpus = 4, .watched = true}) == Wake::kNobody);
-  CHECK(WhomToWake(Lazy(0, 1), {.waiting = 1, .cpus = 4, .watched = true}) == Wake::kNobody);
+  CHECK(WhomToWake(Fixed(4), {.waiting = 1, .useful_workers = 4, .watched = true}) == Wake::kNobody);
+  CHECK(WhomToWake(Lazy(0, 1), {.waiting = 1, .useful_workers = 4, .watched = true}) == Wake::kNobody);
 }
 
 TEST_CASE("A dispatcher that is watching is still woken to start a worker for an idle CPU") {
-  CHECK(WhomToWake(Lazy(3), {.waiting = 1, .cpus = 4, .watched = true}) == Wake::kDispatcher);
+  CHECK(WhomToWake(Lazy(3), {.waiting = 1, .useful_workers = 4, .watched = true}) == Wake::kDispatcher);
 }
 
 TEST_CASE("Nobody is woken for work that must wait for a starting worker") {
-  CHECK(WhomToWake(kAllSentFor, {.waiting = 1, .cpus = 16}) == Wake::kNobody);
+  CHECK(WhomToWake(kAllSentFor, {.waiting = 1, .useful_workers = 16}) == Wake::kNobody);
 }
 
 TEST_CASE("A worker wakes at most kWakeFanOut behind it") {
   const WorkerCounts workers{.limit = 1000, .busy = 1, .free = 999, .threads = 1000};
-  CHECK(WorkersToWakeBehind(workers, {.waiting = 1000, .cpus = 1000}) == tuning::kWakeFanOut);
+  CHECK(WorkersToWakeBehind(workers, {.waiting = 1000, .useful_workers = 1000}) == tuning::kWakeFanOut);
 }
 
 TEST_CASE("A worker wakes no more behind it than are free") {
-  CHECK(WorkersToWakeBehind(Fixed(7), {.waiting = 100, .cpus = 16}) == 1);
-  CHECK(WorkersToWakeBehind(Lazy(1), {.waiting = 100, .cpus = 16}) == 0);
+  CHECK(WorkersToWakeBehind(Fixed(7), {.waiting = 100, .useful_workers = 16}) == 1);
+  CHECK(WorkersToWakeBehind(Lazy(1), {.waiting = 100, .useful_workers = 16}) == 0);
 }
 
 TEST_CASE("A worker wakes no more behind it than there are idle CPUs") {
-  CHECK(WorkersToWakeBehind(Fixed(2, 1), {.waiting = 100, .cpus = 4}) == 1);
-  CHECK(WorkersToWakeBehind(Fixed(2, 1), {.waiting = 100, .cpus = 3}) == 0);
-  CHECK(WorkersToWakeBehind(Fixed(2, 1), {.waiting = 100, .cpus = 2}) == 0);
+  CHECK(WorkersToWakeBehind(Fixed(2, 1), {.waiting = 100, .useful_workers = 4}) == 1);
+  CHECK(WorkersToWakeBehind(Fixed(2, 1), {.waiting = 100, .useful_workers = 3}) == 0);
+  CHECK(WorkersToWakeBehind(Fixed(2, 1), {.waiting = 100, .useful_workers = 2}) == 0);
 }
 
 TEST_CASE("A worker wakes none behind it for the jobs that searchers will take") {
-  CHECK(WorkersToWakeBehind(Fixed(1, 2), {.waiting = 3, .cpus = 16}) == 1);
-  CHECK(WorkersToWakeBehind(Fixed(1, 2), {.waiting = 2, .cpus = 16}) == 0);
-  CHECK(WorkersToWakeBehind(Fixed(1, 2), {.waiting = 1, .cpus = 16}) == 0);
+  CHECK(WorkersToWakeBehind(Fixed(1, 2), {.waiting = 3, .useful_workers = 16}) == 1);
+  CHECK(WorkersToWakeBehind(Fixed(1, 2), {.waiting = 2, .useful_workers = 16}) == 0);
+  CHECK(WorkersToWakeBehind(Fixed(1, 2), {.waiting = 1, .useful_workers = 16}) == 0);
 }
 
 TEST_CASE("A worker wakes none behind it once the limit is reached") {
   const WorkerCounts surplus{.limit = 1, .busy = 1, .free = 3, .threads = 4};
-  CHECK(WorkersToWakeBehind(surplus, {.waiting = 100, .cpus = 16}) == 0);
+  CHECK(WorkersToWakeBehind(surplus, {.waiting = 100, .useful_workers = 16}) == 0);
 }
 
 TEST_CASE("Spinning workers take at most half of the CPUs") {

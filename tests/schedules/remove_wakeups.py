@@ -23,8 +23,7 @@ HANG_SECONDS = 20
 WAKERS = (
     r"Wake\w*",
     "AnnounceProgress",
-    "OfferRoom",
-    "PassUpRoom",
+    "DeclineRoom",
     r"Grant\w+",
     "DismissAll",
     "FireTokens",
