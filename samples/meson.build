@@ -7,6 +7,7 @@ endforeach
 
 subdir('checksum')
 subdir('pgzip')
+subdir('mandelbrot')
 subdir('http_server')
 subdir('trace')
 subdir('redis_worker')
