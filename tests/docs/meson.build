@@ -25,3 +25,5 @@ test(
   suite: 'docs',
   timeout: 600,
 )
+
+test('forks', executable('forks_test', 'forks_test.cpp', dependencies: test_dep), suite: 'docs')

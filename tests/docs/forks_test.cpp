@@ -1,0 +1,76 @@
+// The examples of docs/forks.md, and what that page says of their results.
+#include <doctest/doctest.h>
+#include <jobpool/jobpool.hpp>
+
+#include <cmath>
+#include <cstddef>
+#include <functional>
+#include <numeric>
+#include <stdexcept>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+namespace {
+
+long Fibonacci(jobpool::Pool& pool, int n) {
+  if (n < 2) return n;
+  long a = 0;
+  long b = 0;
+  jobpool::ForkJoin(
+      pool, [&] { a = Fibonacci(pool, n - 1); }, [&] { b = Fibonacci(pool, n - 2); });
+  return a + b;
+}
+
+TEST_CASE("ForkJoin") {
+  jobpool::Pool pool;
+  CHECK(Fibonacci(pool, 20) == 6765);
+}
+
+TEST_CASE("For and ForEach") {
+  jobpool::Pool pool;
+  std::vector<double> roots(1000);
+  jobpool::For(pool, 0, roots.size(), [&](std::size_t i) { roots[i] = std::sqrt(i); });
+  const jobpool::Status status = jobpool::ForEach(pool, roots, [](double& root) { root *= 2; });
+  CHECK(status == jobpool::Status::kOk);
+  CHECK(roots[900] == 60);
+  CHECK_THROWS_AS(jobpool::For(pool, -1, roots.size(), [](std::size_t) {}), std::invalid_argument);
+}
+
+TEST_CASE("Reduce and TransformReduce") {
+  jobpool::Pool pool;
+  const std::vector<std::string> words = {"fork", "and", "join"};
+  const std::string joined = jobpool::Reduce(pool, words, std::string(">"), std::plus());
+  const std::size_t letters = jobpool::TransformReduce(
+      pool, words, std::size_t{0}, std::plus(), [](const std::string& s) { return s.size(); });
+  CHECK(joined == ">forkandjoin");
+  CHECK(letters == 11);
+}
+
+TEST_CASE("Sort") {
+  jobpool::Pool pool;
+  std::vector<int> scores = {2, 3, 1};
+  jobpool::Sort(pool, scores, std::greater());
+  CHECK(scores == std::vector{3, 2, 1});
+}
+
+TEST_CASE("LoopOptions") {
+  jobpool::Pool pool(1);  // so that elements are left when 42 is found
+  std::vector<int> numbers(10'000);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  std::stop_source found;
+  const auto look = [&found](int number) {
+    if (number == 42) found.request_stop();
+  };
+  const jobpool::Status status =
+      jobpool::ForEach(pool, numbers, look, {.grain = 100, .stop = found.get_token()});
+  CHECK(status == jobpool::Status::kCancelled);
+}
+
+TEST_CASE("callers_help") {
+  jobpool::Pool pool({.callers_help = true});
+  const int answer = pool.Submit([] { return 6 * 7; }).Get();  // may run on this thread
+  CHECK(answer == 42);
+}
+
+}  // namespace
