@@ -45,6 +45,7 @@ engine_sources = files(
   'fork/loop.cpp',
   'job/inside.cpp',
   'job/ticket.cpp',
+  'job/ticket_memory.cpp',
   'queue/blocked_pushers.cpp',
   'queue/job_queue.cpp',
   'queue/worker_channel.cpp',

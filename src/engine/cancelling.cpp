@@ -70,11 +70,12 @@ void Engine::DropQueueIfCancelling() {
   --dropping_threads_;
 }
 
-void Engine::FireTokens(const os::StopSource& source) {
-  const os::StopSource copy = source;  // Without the lock, the original may be replaced.
+// It takes a copy, because the original may be replaced once the lock is let go.
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+void Engine::FireTokens(os::StopSource source) {
   const os::Unlocked unlocked(mutex_);
   const Inside inside(identity_);
-  copy.Request();
+  source.Request();
 }
 
 }  // namespace jobpool::detail

@@ -19,10 +19,9 @@ Engine::Engine(Options& options, DispatcherMain dispatcher_main)
       recent_limit_(options.workers),
       queue_(config_.cpus),
       workers_{.limit = options.workers},
-      worker_spin_(tuning::kShortSpin, config_.cpus),
-      flood_spin_(tuning::kLongSpin, config_.cpus),
-      pusher_spin_(tuning::kLongSpin, config_.cpus),
-      waiter_spin_(tuning::kLongSpin, config_.cpus) {}
+      worker_spin_(tuning::kSpin, config_.cpus),
+      pusher_spin_(tuning::kSpin, config_.cpus),
+      waiter_spin_(tuning::kSpin, config_.cpus) {}
 
 void Engine::Report(std::exception_ptr error) {
   const Ref<Engine> keep(*this);  // The hook may destroy the Pool.

@@ -36,6 +36,7 @@
 #include <cstdint>
 #include <exception>
 #include <span>
+#include <utility>
 
 namespace jobpool::detail {
 
@@ -73,6 +74,10 @@ class Engine final : public RefCounted {
   const Config& config() const { return config_; }
   const PoolIdentity& identity() const { return identity_; }
   WaitGroup& wait_group() { return wait_group_; }
+  template <std::derived_from<Ticket> T, class... Args>
+  Ref<T> MakeTicket(const JobType& type, Args&&... args) {
+    return Ticket::Make<T>(ticket_memory_, *this, type, std::forward<Args>(args)...);
+  }
   // They may be changed only while no thread can call one.
   Hooks& hooks() { return hooks_; }
   // Whether this process is a child of the one that made the pool. The lock may be held for ever
@@ -330,7 +335,7 @@ class Engine final : public RefCounted {
   // cancelling.cpp
   void DropOldest(Status reason) REQUIRES(mutex_);
   void DropQueueIfCancelling() REQUIRES(mutex_);
-  void FireTokens(const os::StopSource& source) REQUIRES(mutex_);
+  void FireTokens(os::StopSource source) REQUIRES(mutex_);
 
   // These are only read while jobs run. They are kept off the line of the reference count.
   alignas(64) const Config config_;
@@ -340,6 +345,7 @@ class Engine final : public RefCounted {
   Hooks hooks_;
   os::Atomic<std::size_t> recent_limit_;
   os::StopSource stop_;  // Cancel fires it. It is replaced only in kOpening.
+  TicketMemory ticket_memory_;
 
   // Each job writes to these, so they fill the lock's own cache line and the two after it.
   [[no_unique_address]] mutable os::Mutex mutex_;
@@ -369,7 +375,6 @@ class Engine final : public RefCounted {
   WorkerChannel channel_ GUARDED_BY(mutex_);
 
   SpinBudget worker_spin_ GUARDED_BY(mutex_);
-  SpinBudget flood_spin_ GUARDED_BY(mutex_);
   SpinBudget pusher_spin_ GUARDED_BY(mutex_);
   SpinBudget waiter_spin_ GUARDED_BY(mutex_);
 

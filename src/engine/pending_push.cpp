@@ -21,7 +21,7 @@ void PendingPush::Use(Ref<Ticket> ticket) {
 }
 
 void PendingPush::Prepare(const JobType& type) {
-  if (NeedsTicket(type, options_)) Use(Ticket::Make<Ticket>(engine_, type));
+  if (NeedsTicket(type, options_)) Use(engine_.MakeTicket<Ticket>(type));
 }
 
 bool PendingPush::Unbounded() const {

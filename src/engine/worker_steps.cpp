@@ -23,21 +23,21 @@ Mailbox::Message Engine::Search(Mailbox& mailbox) {
   // If there is work, the limit or Cancel forbids taking it.
   if (!queue_.Empty() || announced_count_ != 0) return Message::kNone;
   flood_.RanDry(workers_.busy);
-  if (!MaySpin(workers_, config_.cpus)) return Message::kNone;
+  if (!MaySpin(workers_)) return Message::kNone;
   const bool flooded = flood_.Flooded();
-  SpinBudget& budget = flooded ? flood_spin_ : worker_spin_;
-  const os::Duration spin = budget.Take();
+  const os::Duration spin = worker_spin_.Take();
   if (spin == os::Duration::zero()) return Message::kNone;
   ++workers_.searching;
   channel_.BeginSearch(mailbox);
   SetWorkFlag(false);
-  const bool flag_rose = mutex_.SpinForFlag(work_flag_, {spin, flooded});
+  const bool flag_rose =
+      mutex_.SpinForFlag(work_flag_, {spin, SelfishSpin(workers_, config_.cpus), flooded});
   // A caller has borrowed this worker's place meanwhile.
   if (mailbox.message != Message::kSearch) return Receive(mailbox);
   Receive(mailbox);
-  const bool paid_off = flag_rose && HasWork(workers_, demand());
-  budget.Record(paid_off);
-  return paid_off ? Message::kSearch : Message::kNone;
+  // Work that another worker reached first still shows that work is coming.
+  worker_spin_.Record(flag_rose);
+  return flag_rose && HasWork(workers_, demand()) ? Message::kSearch : Message::kNone;
 }
 
 bool Engine::FreeSpareMemory() {

@@ -21,6 +21,9 @@ inline ThreadState* ForkingThread(const Engine& engine) {
   return thread->forks_for == &pool && !engine.Inherited() ? thread : nullptr;
 }
 
+// OfferFork, for a fork that is not tiny, and is worth offering however many others are waiting.
+bool OfferIfThereIsSpace(Engine& engine, Fork& fork) noexcept;
+
 // Runs `work` as one job, in the caller's floating-point mode, and waits. Returns why the job was
 // refused or dropped, or kOk; or throws what `work` threw. `stop` acts as PushOptions::stop.
 Status RunAsJob(Engine& engine, Callback work, const std::stop_token& stop = {});

@@ -37,14 +37,11 @@ namespace {
 
 }  // namespace
 
-bool OfferFork(Engine& engine, Fork& fork) noexcept {
+[[gnu::noinline]] bool OfferIfThereIsSpace(Engine& engine, Fork& fork) noexcept {
   const ThreadState* const thread = ForkingThread(engine);
   if (thread == nullptr) return false;
   ForkDeque& deque = *thread->deque;
-  if (deque.Full()) [[unlikely]] {
-    fork.deque = nullptr;
-    return true;
-  }
+  if (deque.Full()) return true;
   fork.deque = &deque;
   fork.scope = thread->innermost;
   fork.float_mode = os::CurrentFloatMode();
@@ -54,8 +51,15 @@ bool OfferFork(Engine& engine, Fork& fork) noexcept {
   return true;
 }
 
+bool OfferFork(Engine& engine, Fork& fork) noexcept {
+  // Most of a recursion's forks end here, so this part calls nothing.
+  const ThreadState& thread = ThisThread();
+  if (thread.forks_for == &engine.identity() && thread.deque->Glutted()) return true;
+  return OfferIfThereIsSpace(engine, fork);
+}
+
 bool TakeBackFork(Engine& engine, Fork& fork) {
-  if (fork.deque == nullptr || fork.deque->TakeBack()) [[likely]] {
+  if (fork.deque->TakeBack()) [[likely]] {
     return true;
   }
   JoinAndRethrow(engine, fork);

@@ -62,7 +62,7 @@ class Loop {
         right_whole = loop_.Begin(middle_, last_, right_value);
       };
       Fork fork(Callback::To(stolen));
-      if (!OfferFork(loop_.engine_, fork)) fork.deque = nullptr;  // This is a forked child.
+      OfferIfThereIsSpace(loop_.engine_, fork);
       if (CallBeside(loop_.engine_, fork, left)) {
         right_whole = loop_.Divide(middle_, last_, right_value, chunks_);
       }

@@ -31,7 +31,7 @@ Status Ticket::LastCheck() const {
 void Ticket::MarkQueued(std::uint64_t position, os::Time accepted_at) {
   JOBPOOL_CHECK(stage_ == Stage::kOffered);
   stage_ = Stage::kQueued;
-  position_ = position;
+  by_stage_.position = position;
   accepted_at_ = accepted_at;
   OnQueued();
 }
@@ -39,13 +39,13 @@ void Ticket::MarkQueued(std::uint64_t position, os::Time accepted_at) {
 void Ticket::MarkClaimed() {
   JOBPOOL_CHECK(stage_ == Stage::kQueued);
   stage_ = Stage::kClaimed;
-  thread_ = nullptr;
+  by_stage_.thread = nullptr;
   OnClaimed();
 }
 
 void Ticket::MarkBegun(const ThreadState& thread, bool runs) {
-  JOBPOOL_CHECK(stage_ == Stage::kClaimed && thread_ == nullptr);
-  thread_ = &thread;
+  JOBPOOL_CHECK(stage_ == Stage::kClaimed && by_stage_.thread == nullptr);
+  by_stage_.thread = &thread;
   runs_ = runs;
 }
 
@@ -58,7 +58,7 @@ bool Ticket::MarkEnded(Status status) {
 
 void Ticket::MarkCancelled(os::Mutex& mutex) {
   cancelled_ = true;
-  if (stage_ == Stage::kOffered && pusher_ != nullptr) mutex.Wake(*pusher_);
+  if (stage_ == Stage::kOffered && by_stage_.pusher != nullptr) mutex.Wake(*by_stage_.pusher);
 }
 
 }  // namespace jobpool::detail

@@ -7,11 +7,11 @@
 #include <jobpool/status.hpp>
 #include <os/clock.hpp>
 #include <os/mutex.hpp>
-#include <os/prefetch.hpp>
 #include <os/stop.hpp>
 
 #include "base/list.hpp"
 #include "base/ref.hpp"
+#include "job/ticket_memory.hpp"
 
 #include <concepts>
 #include <cstdint>
@@ -34,8 +34,8 @@ class TicketGroup {
   // Its oldest ticket that is still in the job queue, or null. It is called under the lock.
   virtual Ticket* FirstQueued() const = 0;
 
-  // Fires the tokens of its running jobs.
-  os::StopSource stop = os::StopSource::Make();
+  // Fires the tokens of its running jobs. It is made when the first job that takes one is queued.
+  os::StopSource stop;
   // Listens to the user's own token.
   std::optional<os::StopCallback> on_stop;
   bool cancelled = false;
@@ -73,8 +73,9 @@ class Ticket : public RefCounted, public Link<> {
 
   // Makes a ticket with room for a job of `type`. The job itself is made when it is accepted.
   template <std::derived_from<Ticket> T, class... Args>
-  static Ref<T> Make(Engine& engine, const JobType& type, Args&&... args) {
-    void* memory = ::operator new(sizeof(T) + Trailing(type));
+  static Ref<T> Make(TicketMemory& from, Engine& engine, const JobType& type, Args&&... args) {
+    static_assert(alignof(T) <= TicketMemory::kAlignment);
+    void* memory = from.Allocate(sizeof(T) + Trailing(type));
     auto made = Ref<T>::Adopt(::new (memory) T(engine, type, std::forward<Args>(args)...));
     made->header_size_ = std::uint8_t{sizeof(T)};
     if (type.takes_token) made->MakeControls().stop = os::StopSource::Make();
@@ -85,7 +86,7 @@ class Ticket : public RefCounted, public Link<> {
       : engine_(engine), type_(type), group_(group) {}
 
   // NOLINTNEXTLINE(misc-new-delete-overloads): it frees what Make allocates, whatever the size.
-  static void operator delete(void* memory) { ::operator delete(memory); }
+  static void operator delete(void* memory) { TicketMemory::Free(memory); }
 
   Engine& engine() const { return engine_; }
   const JobType& type() const { return type_; }
@@ -97,13 +98,6 @@ class Ticket : public RefCounted, public Link<> {
   }
   void* result() {
     return AlignUp(static_cast<std::byte*>(job()) + type_.size, type_.result_alignment);
-  }
-
-  // Starts to fetch it from the CPU that wrote it.
-  void Prefetch() const {
-    for (std::size_t line = 0; line < 4; ++line) {
-      os::PrefetchToWrite(reinterpret_cast<const char*>(this) + 64 * line);
-    }
   }
 
   // This may be called only before the ticket is offered.
@@ -123,13 +117,13 @@ class Ticket : public RefCounted, public Link<> {
   // Whether it was claimed to be run and not dropped; once it has ended, whether it did run.
   bool runs() const { return runs_; }
   // While it is queued: how many plain jobs were accepted before it.
-  std::uint64_t position() const { return position_; }
+  std::uint64_t position() const { return by_stage_.position; }
   bool IsBeingEndedBy(const ThreadState& thread) const {
-    return stage_ == Stage::kClaimed && thread_ == &thread;
+    return stage_ == Stage::kClaimed && by_stage_.thread == &thread;
   }
 
   // The steps of its life, in order. Only the engine and the job queue take them.
-  void SetPusher(os::Parker* sleeper) { pusher_ = sleeper; }
+  void SetPusher(os::Parker* sleeper) { by_stage_.pusher = sleeper; }
   void MarkQueued(std::uint64_t position, os::Time accepted_at);
   void MarkClaimed();
   void MarkBegun(const ThreadState& thread, bool runs);
@@ -160,10 +154,10 @@ class Ticket : public RefCounted, public Link<> {
 
   // The stage says which of these is in use.
   union {
-    os::Parker* pusher_ = nullptr;
-    std::uint64_t position_;
-    const ThreadState* thread_;
-  };
+    os::Parker* pusher = nullptr;
+    std::uint64_t position;
+    const ThreadState* thread;
+  } by_stage_;
   Engine& engine_;
   const JobType& type_;
   TicketGroup* const group_;

@@ -16,6 +16,9 @@ class Atomic {
 
   T Load() const { return Acquired(value_.load(std::memory_order_acquire)); }
 
+  // For a hint, on which no other read depends.
+  T Peek() const { return value_.load(std::memory_order_relaxed); }
+
   void Store(T value) {
     NoteRelease(this);
     value_.store(value, std::memory_order_release);

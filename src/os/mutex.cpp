@@ -89,7 +89,7 @@ bool Mutex::Wait(Parker& parker, Time deadline, Spin spin) {
   const auto woken = [&] { return state.load(std::memory_order_relaxed) == Parker::kAwake; };
   std::uint32_t expected = Parker::kSpinning;
   const bool sleeps =
-      !(spin.length > Duration::zero() && SpinUntil(woken, spin.length)) &&
+      !(spin.length > Duration::zero() && YieldUntil(woken, spin.selfish, spin.length)) &&
       state.compare_exchange_strong(expected, Parker::kAsleep, std::memory_order_relaxed);
   if (sleeps) SleepWhileEqual(state, Parker::kAsleep, deadline);
   LockAfterWait(spin);
@@ -99,7 +99,7 @@ bool Mutex::Wait(Parker& parker, Time deadline, Spin spin) {
 
 bool Mutex::SpinForFlag(const Flag& flag, Spin spin) {
   UnlockToWait();
-  const bool rose = SpinUntil([&] { return flag.Peek(); }, spin.length);
+  const bool rose = YieldUntil([&] { return flag.Peek(); }, spin.selfish, spin.length);
   LockAfterWait(spin);
   return rose;
 }

@@ -27,6 +27,8 @@ class Parker {
 struct Spin {
   // How long to spin before sleeping.
   Duration length{};
+  // How much of that to keep the CPU for. After that, other threads may have it between looks.
+  Duration selfish{};
   // Whether, once the wait is over, to let another thread's burst finish before taking the lock.
   bool defers = false;
 };

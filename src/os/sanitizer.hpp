@@ -5,6 +5,12 @@
 
 #include <jobpool/detail/stop_calls.hpp>
 
+#include <cstddef>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #ifndef JOBPOOL_THREAD_SANITIZER
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_acquire(void* address);
@@ -27,6 +33,19 @@ inline void NoteRelease([[maybe_unused]] const void* address) {
   if (__tsan_release != nullptr) [[unlikely]] {
     __tsan_release(const_cast<void*>(address));
   }
+#endif
+}
+
+// For memory that the library keeps for reuse, so that AddressSanitizer still reports a late use.
+inline void NoteUnusable([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t size) {
+#ifdef __SANITIZE_ADDRESS__
+  __asan_poison_memory_region(memory, size);
+#endif
+}
+
+inline void NoteUsable([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t size) {
+#ifdef __SANITIZE_ADDRESS__
+  __asan_unpoison_memory_region(memory, size);
 #endif
 }
 

@@ -30,4 +30,19 @@ bool SpinUntil(Done done, Duration limit) {
   return false;
 }
 
+// Lets a thread that is waiting for this CPU have it.
+void Yield();
+
+// SpinUntil, for a wait whose end may need this very CPU. After `selfish` it yields between looks.
+template <std::predicate Done>
+bool YieldUntil(Done done, Duration selfish, Duration limit) {
+  if (limit <= selfish) return SpinUntil(done, limit);
+  if (selfish > Duration::zero() && SpinUntil(done, selfish)) return true;
+  for (const Time end = Now() + (limit - selfish); !done();) {
+    Yield();
+    if (Now() >= end) return false;
+  }
+  return true;
+}
+
 }  // namespace jobpool::os

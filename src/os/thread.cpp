@@ -144,6 +144,8 @@ void* Thread::Enter(void* self) {
   return nullptr;
 }
 
+void Yield() { sched_yield(); }
+
 void Thread::Join() {
   const Uncancellable uncancellable;
   pthread_join(handle_, nullptr);

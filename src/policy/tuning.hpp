@@ -11,8 +11,7 @@ using Duration = std::chrono::nanoseconds;
 using Time = std::chrono::steady_clock::time_point;
 using namespace std::chrono_literals;
 
-inline constexpr Duration kShortSpin = 5us;
-inline constexpr Duration kLongSpin = 60us;
+inline constexpr Duration kSpin = 60us;
 inline constexpr std::uint32_t kMostSpinsSkipped = 255;
 inline constexpr std::size_t kMostSpinningWorkers = 2;
 inline constexpr std::size_t kWakeFanOut = 2;
@@ -40,6 +39,9 @@ inline constexpr Duration kLongestBackOff = 8us;
 inline constexpr Duration kLongestDeferral = 120us;
 inline constexpr Duration kStalledHold = 3us;
 
+inline constexpr std::size_t kUnwantedForks = 1024;
+inline constexpr std::size_t kWaitingForks = 6;
+inline constexpr Duration kSpinBeforeYielding = 2us;
 inline constexpr Duration kChunkTime = 20us;
 inline constexpr std::uint64_t kChunksPerWorker = 16;
 

@@ -77,8 +77,15 @@ inline std::size_t WorkersToWakeBehind(const WorkerCounts& workers, const Demand
 
 // Whether one more worker may spin for a job. More spinners would only race each other, and the
 // pusher, for the lock.
-inline bool MaySpin(const WorkerCounts& workers, std::size_t cpus) {
-  return workers.searching < std::min(cpus / 2, tuning::kMostSpinningWorkers);
+inline bool MaySpin(const WorkerCounts& workers) {
+  return workers.searching < tuning::kMostSpinningWorkers;
+}
+
+// For how long a thread that spins keeps its CPU to itself. If the workers that are awake and one
+// caller do not all have a CPU, it yields from the start: what it waits for may need this one.
+inline tuning::Duration SelfishSpin(const WorkerCounts& workers, std::size_t cpus) {
+  const bool crowded = std::size_t{workers.busy} + workers.searching >= cpus;
+  return crowded ? tuning::Duration::zero() : tuning::kSpinBeforeYielding;
 }
 
 }  // namespace jobpool::detail

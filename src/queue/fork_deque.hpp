@@ -5,6 +5,7 @@
 #include <os/atomic.hpp>
 
 #include "base/list.hpp"
+#include "policy/tuning.hpp"
 
 #include <array>
 #include <cstddef>
@@ -33,8 +34,20 @@ class ForkDeque : public Link<> {
   // --- For the owner, without the lock ---
 
   bool Full() const { return depth_ == kCapacity; }
+  // Whether one more fork would be of no use: many have come and gone with no thief in sight, and
+  // several older ones are still waiting for one. Neither sign is enough alone, because workers
+  // take a while to wake, and a few old forks can be gone in a moment.
+  bool Glutted() {
+    if (unwanted_ < tuning::kUnwantedForks || depth_ < tuning::kWaitingForks) return false;
+    if (cells_[depth_ - tuning::kWaitingForks].Peek() != Mark()) return true;
+    unwanted_ = 0;
+    return false;
+  }
   // Returns whether the deque must be announced.
-  bool Push(Fork& fork) { return cells_[depth_++].Exchange(&fork) != nullptr; }
+  bool Push(Fork& fork) {
+    unwanted_ = depth_ == 0 ? 0 : unwanted_ + 1;
+    return cells_[depth_++].Exchange(&fork) != nullptr;
+  }
   // If it returns false, ForgetStolen must come before the next Push.
   bool TakeBack() { return cells_[--depth_].Exchange(nullptr) != Mark(); }
   // For a thread that may not offer forks.
@@ -47,6 +60,7 @@ class ForkDeque : public Link<> {
   void ForgetStolen() {
     cells_[oldest_].Store(nullptr);
     oldest_ = depth_;
+    unwanted_ = 0;
     if (!announced) cells_[oldest_].Store(Mark());
   }
 
@@ -67,6 +81,8 @@ class ForkDeque : public Link<> {
 
   std::size_t oldest_ = 0;
   alignas(64) std::size_t depth_ = 0;
+  // The forks that have been offered since the deque was last empty, or a theft was noticed.
+  std::size_t unwanted_ = 0;
   std::array<os::Atomic<void*>, kCapacity + 1> cells_;
 };
 

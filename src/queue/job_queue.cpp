@@ -30,9 +30,9 @@
 namespace jobpool::detail {
 namespace store {
 
-// An idle pool may keep the memory of this many plain jobs, which is 768 KiB (P10). A backlog that
+// An idle pool may keep the memory of this many plain jobs, which is 512 KiB (P10). A backlog that
 // stays below it never allocates again.
-constexpr std::size_t kMostJobsKept = 12288;
+constexpr std::size_t kMostJobsKept = 8192;
 
 constexpr std::size_t kMostFrontJobs = 1024;
 
@@ -151,7 +151,7 @@ bool JobQueue::Pop(TakenJob& job) {
   do {
     if (Ticket* oldest = tickets_.Front();
         oldest != nullptr && oldest->position() == front_.head()) {
-      if (const Ticket* next = List<Ticket>::After(*oldest)) next->Prefetch();
+      if (const Ticket* next = List<Ticket>::After(*oldest)) PrefetchTicket(next);
       job.ticket = Withdraw(*oldest);
       return true;
     }

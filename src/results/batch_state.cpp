@@ -38,12 +38,13 @@ void BatchState::WakeThoseWhoCanGoOn() {
 Status BatchState::Queue(const Offer& offer, const PushOptions& options) {
   Ref<BatchState> keep;
   PendingPush push(engine_, options, WhenFull::kWait);
-  auto made = Ticket::Make<BatchTicket>(engine_, *offer.type, *this);
+  auto made = engine_.MakeTicket<BatchTicket>(*offer.type, *this);
   BatchTicket& ticket = *made;
   push.Use(Ref<Ticket>::Adopt(made.Leak()));
 
   const Door door(engine_);
   if (door.InForkedChild()) return Status::kClosed;
+  if (offer.type->takes_token && !os::CanStop(stop.token())) stop = os::StopSource::Make();
   ticket.from_own_job_ = Inside::OfGroup(engine_.identity(), *this);
   Status status = Status::kOk;
   if ((unfinished_ < window_ || ticket.from_own_job_) && !engine_.MustWaitForRoom(push)) {

@@ -100,8 +100,8 @@ class BatchState final : public RefCounted, public TicketGroup {
   // A reader is not woken while more jobs than this are queued. Only a pipeline lowers it.
   std::size_t reader_threshold_ GUARDED_BY(engine_.mutex()) = SIZE_MAX;
 
-  // Each job writes to the rest, so it is all on one cache line.
-  alignas(64) List<BatchTicket, ByStage> queued_ GUARDED_BY(engine_.mutex());
+  // Each job writes to the rest, so it is kept together.
+  List<BatchTicket, ByStage> queued_ GUARDED_BY(engine_.mutex());
   // The batch is the reader of each. In input order a job joins when it is accepted, and otherwise
   // when it ends.
   Results results_ GUARDED_BY(engine_.mutex());

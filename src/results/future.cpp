@@ -33,7 +33,7 @@ Receipt AdmitWithReceipt(Engine& engine, const Offer& offer, const PushOptions& 
 
 Receipt Submit(Engine& engine, const Offer& offer, const PushOptions& options,
                Submitter submitter) {
-  auto made = Ticket::Make<ResultTicket>(engine, *offer.type);
+  auto made = engine.MakeTicket<ResultTicket>(*offer.type);
   ResultTicket& ticket = *made;
   ticket.BeginReading();
   Receipt receipt(&ticket);

@@ -13,27 +13,33 @@ constexpr Duration kEven = static_cast<std::int64_t>(tuning::kJobsPerReading) * 
 
 // A meter with no credit, and its clock.
 struct Meter : FloodMeter {
-  Meter() { Read(now); }
+  Meter() { Read(now, 0, 1); }
 
   // These each end one group of jobs.
-  void Earn(Duration credit) { Read(now += kEven - credit); }
-  void Spend(Duration credit) { Read(now += kEven + credit); }
+  void Earn(Duration credit) { Read(now += kEven - credit, jobs += tuning::kJobsPerReading, 1); }
+  void Spend(Duration credit) { Earn(-credit); }
 
   void EarnTheMost() {
     for (Duration earned{}; earned < 2 * tuning::kMostFloodCredit; earned += kEven) Earn(kEven);
   }
 
   tuning::Time now{std::chrono::hours(1)};
+  std::uint64_t jobs = 0;
 };
 
 TEST_CASE("A new meter sees no flood") { CHECK_FALSE(FloodMeter().Flooded()); }
 
-TEST_CASE("Every job is counted, and every kJobsPerReading-th asks for a reading") {
-  FloodMeter meter;
-  for (std::uint64_t job = 1; job <= 3 * tuning::kJobsPerReading; ++job) {
-    CHECK(meter.CountJob() == (job % tuning::kJobsPerReading == 0));
-    CHECK(meter.taken() == job);
-  }
+TEST_CASE("A reading is due kJobsPerReading jobs after the last") {
+  Meter meter;
+  meter.Earn(kTick);
+  CHECK_FALSE(meter.ReadingIsDue(meter.jobs + tuning::kJobsPerReading - 1));
+  CHECK(meter.ReadingIsDue(meter.jobs + tuning::kJobsPerReading));
+}
+
+TEST_CASE("Long jobs that end often, because many workers run them, are no flood") {
+  Meter meter;
+  meter.Read(meter.now + kEven / 16, tuning::kJobsPerReading, 64);
+  CHECK_FALSE(meter.Flooded());
 }
 
 TEST_CASE("A flood begins with a group whose jobs took under kFloodJob each") {

@@ -1,6 +1,7 @@
 # The rules are headers that call nothing, so this program does not link the library.
 policy_test = executable(
   'policy_test',
+  'chunk_rule_test.cpp',
   'flood_meter_test.cpp',
   'growth_rule_test.cpp',
   'room_rule_test.cpp',

@@ -77,5 +77,11 @@ TEST_CASE("The turnover of an empty queue takes one job") {
   CHECK(turnover.IsOver(101));
 }
 
+TEST_CASE("There is plenty of room once half of the queue is free") {
+  CHECK(JobsUntilPlenty(0, 100) == 50);
+  CHECK(JobsUntilPlenty(49, 100) == 1);
+  CHECK(JobsUntilPlenty(50, 100) == SIZE_MAX);
+}
+
 }  // namespace
 }  // namespace jobpool::detail

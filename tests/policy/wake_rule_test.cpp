@@ -82,7 +82,8 @@ TEST_CASE("Work goes to a searcher before anybody is woken") {
 
 TEST_CASE("A free worker is woken while a CPU is idle") {
   CHECK(WhomToWake(Fixed(3), {.waiting = 1, .useful_workers = 4}) == Wake::kFreeWorker);
-  CHECK(WhomToWake(Fixed(3), {.waiting = 1, .useful_workers = 4, .watched = true}) == Wake::kFreeWorker);
+  CHECK(WhomToWake(Fixed(3), {.waiting = 1, .useful_workers = 4, .watched = true}) ==
+        Wake::kFreeWorker);
 }
 
 TEST_CASE("The dispatcher is woken once every CPU has a busy worker") {
@@ -90,12 +91,15 @@ TEST_CASE("The dispatcher is woken once every CPU has a busy worker") {
 }
 
 TEST_CASE("A dispatcher that is watching is not woken again") {
-  CHECK(WhomToWake(Fixed(4), {.waiting = 1, .useful_workers = 4, .watched = true}) == Wake::kNobody);
-  CHECK(WhomToWake(Lazy(0, 1), {.waiting = 1, .useful_workers = 4, .watched = true}) == Wake::kNobody);
+  CHECK(WhomToWake(Fixed(4), {.waiting = 1, .useful_workers = 4, .watched = true}) ==
+        Wake::kNobody);
+  CHECK(WhomToWake(Lazy(0, 1), {.waiting = 1, .useful_workers = 4, .watched = true}) ==
+        Wake::kNobody);
 }
 
 TEST_CASE("A dispatcher that is watching is still woken to start a worker for an idle CPU") {
-  CHECK(WhomToWake(Lazy(3), {.waiting = 1, .useful_workers = 4, .watched = true}) == Wake::kDispatcher);
+  CHECK(WhomToWake(Lazy(3), {.waiting = 1, .useful_workers = 4, .watched = true}) ==
+        Wake::kDispatcher);
 }
 
 TEST_CASE("Nobody is woken for work that must wait for a starting worker") {
@@ -104,7 +108,8 @@ TEST_CASE("Nobody is woken for work that must wait for a starting worker") {
 
 TEST_CASE("A worker wakes at most kWakeFanOut behind it") {
   const WorkerCounts workers{.limit = 1000, .busy = 1, .free = 999, .threads = 1000};
-  CHECK(WorkersToWakeBehind(workers, {.waiting = 1000, .useful_workers = 1000}) == tuning::kWakeFanOut);
+  CHECK(WorkersToWakeBehind(workers, {.waiting = 1000, .useful_workers = 1000}) ==
+        tuning::kWakeFanOut);
 }
 
 TEST_CASE("A worker wakes no more behind it than are free") {
@@ -129,15 +134,15 @@ TEST_CASE("A worker wakes none behind it once the limit is reached") {
   CHECK(WorkersToWakeBehind(surplus, {.waiting = 100, .useful_workers = 16}) == 0);
 }
 
-TEST_CASE("Spinning workers take at most half of the CPUs") {
-  CHECK_FALSE(MaySpin({.searching = 0}, 1));
-  CHECK(MaySpin({.searching = 0}, 2));
-  CHECK_FALSE(MaySpin({.searching = 1}, 3));
+TEST_CASE("At most kMostSpinningWorkers spin") {
+  CHECK(MaySpin({.searching = tuning::kMostSpinningWorkers - 1}));
+  CHECK_FALSE(MaySpin({.searching = tuning::kMostSpinningWorkers}));
 }
 
-TEST_CASE("At most kMostSpinningWorkers spin, however many CPUs there are") {
-  CHECK(MaySpin({.searching = tuning::kMostSpinningWorkers - 1}, 1000));
-  CHECK_FALSE(MaySpin({.searching = tuning::kMostSpinningWorkers}, 1000));
+TEST_CASE("A spin yields from the start unless the workers leave a CPU idle") {
+  CHECK(SelfishSpin({.busy = 2, .searching = 1}, 4) == tuning::kSpinBeforeYielding);
+  CHECK(SelfishSpin({.busy = 3, .searching = 1}, 4) == tuning::Duration::zero());
+  CHECK(SelfishSpin({.busy = 9}, 4) == tuning::Duration::zero());
 }
 
 }  // namespace

@@ -38,8 +38,8 @@ struct Fork {
 
   Callback branch;
 
-  // OfferFork sets these. `deque` is null if the fork could not be offered.
-  ForkDeque* deque;
+  // OfferFork sets these. `deque` is null if the branch is to be a plain call after all.
+  ForkDeque* deque = nullptr;
   const Inside* scope;
   std::uint64_t float_mode;
 
@@ -52,8 +52,8 @@ struct Fork {
   std::exception_ptr error;
 };
 
-// Returns false if the calling thread is not working for this pool. Otherwise exactly one of the
-// next two must follow, and forks must end in the reverse of the order in which they were offered.
+// Returns false if the calling thread is not working for this pool. Otherwise CallBeside must
+// follow, and forks must end in the reverse of the order in which they were offered.
 bool OfferFork(Engine& engine, Fork& fork) noexcept;
 // Returns true if nobody took the branch, so that the caller must call it. Otherwise it waits for
 // the thief, and throws what the branch threw.
@@ -70,7 +70,7 @@ bool CallBeside(Engine& engine, Fork& fork, First& first) {
   } catch (...) {
     AbandonFork(engine, fork);
   }
-  return TakeBackFork(engine, fork);
+  return fork.deque == nullptr || TakeBackFork(engine, fork);
 }
 
 // ForkJoin for any number of branches, from any thread.

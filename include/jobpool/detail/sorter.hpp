@@ -76,11 +76,12 @@ class Sorter {
       ChoosePivot(first, last - first);
       if (!leftmost && !Less(first[-1], *first)) {
         // The pivot is the least value here, so all that equal it are in place once they are first.
-        first = 1 + Partition(first, last, [this](auto&& a, auto&& b) { return !Less(b, a); });
+        first =
+            1 + Partition(first, last, [this](auto&& a, auto&& b) { return !this->Less(b, a); });
         continue;
       }
       const Iterator pivot =
-          Partition(first, last, [this](auto&& a, auto&& b) { return Less(a, b); });
+          Partition(first, last, [this](auto&& a, auto&& b) { return this->Less(a, b); });
       const auto left = [&] { Quicksort(first, pivot, levels_left, leftmost); };
       const auto right = [&] { Quicksort(pivot + 1, last, levels_left, false); };
       if (last - first >= kLeastForked) return ForkTwo(engine_, left, right);

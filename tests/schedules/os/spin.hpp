@@ -21,4 +21,9 @@ bool SpinUntil(Done done, Duration /*limit*/) {
   return done();
 }
 
+template <std::predicate Done>
+bool YieldUntil(Done done, Duration /*selfish*/, Duration /*limit*/) {
+  return done();
+}
+
 }  // namespace jobpool::os

@@ -19,8 +19,8 @@
 namespace jobpool::test {
 namespace {
 
-// The queue may keep about 1 MiB of empty blocks.
-constexpr std::size_t kBytesThatMayBeKept = 1280 * 1024;
+// The queue and the tickets may keep this much for the next jobs.
+constexpr std::size_t kBytesThatMayBeKept = 1024 * 1024;
 
 // How many allocations `push` makes in `jobs` calls, once the queue has been full.
 std::size_t CountSteadyAllocations(Pool& pool, std::size_t jobs,
@@ -51,11 +51,17 @@ TEST_CASE("A job with up to 48 bytes of captures allocates nothing") {
   CHECK(CountSteadyAllocations(pool, 50'000, [&] { func_pool.Invoke(1); }) <= kStrayAllocations);
 }
 
-TEST_CASE("A future allocates once") {
+TEST_CASE("Submit and Batch::Queue allocate nothing in the steady state") {
   Pool pool(2, 256);
-  const std::size_t allocations =
-      CountSteadyAllocations(pool, 10'000, [&] { pool.Submit([] { return 1; }); });
-  CHECK(allocations <= 10'000 + kStrayAllocations);
+  Batch<> batch(pool);
+  const auto submit = [&] { pool.Submit([] { return 1; }); };
+  const auto queue = [&] {
+    batch.Queue([ballast = std::array<char, 48>{}] { return ballast[0]; });
+  };
+  // The jobs in the workers' and the pusher's hands need a few more than a full queue did.
+  constexpr std::size_t kInHand = 8;
+  CHECK(CountSteadyAllocations(pool, 10'000, submit) <= kInHand);
+  CHECK(CountSteadyAllocations(pool, 10'000, queue) <= kInHand);
 }
 
 TEST_CASE(

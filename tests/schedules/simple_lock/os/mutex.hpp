@@ -22,12 +22,14 @@ class Parker {
 
 struct Spin {
   Duration length{};
+  Duration selfish{};
   bool defers = false;
 };
 
 class CAPABILITY("mutex") Mutex {
  public:
   void Lock() ACQUIRE();
+  void LockUrgently() ACQUIRE() { Lock(); }
   void Unlock() RELEASE();
   void AssertHeld() const ASSERT_HELD();
   bool Wait(Parker& parker, Time deadline = kNever, Spin spin = {}) REQUIRES(this);

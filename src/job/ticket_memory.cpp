@@ -1,0 +1,66 @@
+#include "job/ticket_memory.hpp"
+
+#include <os/sanitizer.hpp>
+
+#include <new>
+#include <utility>
+
+namespace jobpool::detail {
+namespace {
+
+constexpr std::align_val_t kCacheLine{64};
+
+}  // namespace
+
+// The ticket follows it.
+struct alignas(TicketMemory::kAlignment) TicketMemory::Block {
+  // Null for a block that goes back to the heap.
+  Shelf* home;
+  Block* next = nullptr;
+};
+
+TicketMemory::~TicketMemory() {
+  for (Shelf& shelf : shelves_) {
+    shelf.allowance = 0;
+    while (Block* const block = shelf.Take()) ::operator delete(block, kCacheLine);
+  }
+}
+
+TicketMemory::Block* TicketMemory::Shelf::Take() {
+  if (spare == nullptr && returned.Peek() != nullptr) spare = returned.Exchange(nullptr);
+  if (spare == nullptr) {
+    void* const memory =
+        allowance != 0 ? ::operator new(block_size, kCacheLine, std::nothrow) : nullptr;
+    if (memory == nullptr) return nullptr;
+    --allowance;
+    return ::new (memory) Block{this};
+  }
+  Block* const block = std::exchange(spare, spare->next);
+  if (spare != nullptr) PrefetchTicket(spare);  // A worker may have had it last.
+  os::NoteUsable(block + 1, block_size - sizeof(Block));
+  return block;
+}
+
+void* TicketMemory::Allocate(std::size_t size) {
+  size += sizeof(Block);
+  Shelf& shelf = shelves_[size <= shelves_[0].block_size ? 0 : 1];
+  if (size <= shelf.block_size && !shelf.in_use.Exchange(true)) {
+    Block* const block = shelf.Take();
+    shelf.in_use.Store(false);
+    if (block != nullptr) return block + 1;
+  }
+  return ::new (::operator new(size)) Block{nullptr} + 1;
+}
+
+void TicketMemory::Free(void* memory) noexcept {
+  Block* const block = static_cast<Block*>(memory) - 1;
+  Shelf* const home = block->home;
+  if (home == nullptr) return ::operator delete(block);
+  os::NoteUnusable(memory, home->block_size - sizeof(Block));
+  Block* newest = home->returned.Peek();
+  do {
+    block->next = newest;
+  } while (!home->returned.Replace(newest, block));
+}
+
+}  // namespace jobpool::detail
