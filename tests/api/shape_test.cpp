@@ -249,6 +249,18 @@ TEST_CASE("P10: an idle pool never wakes, and keeps no finished job") {
   CHECK(FallsSilent("idle"));
 }
 
+TEST_CASE("P10: a pool never wakes after its loops have ended") {
+  for (const bool callers_help : {false, true}) {
+    Pool pool({.workers = 8, .name = "looped", .callers_help = callers_help});
+    // The second loop takes back most of what it offers.
+    for (const std::size_t meeting : {8U, 1U}) {
+      Latch barrier(meeting);
+      For(pool, 0, 8, [&](int) { barrier.ArriveAndWait(); });
+    }
+    CHECK(FallsSilent("looped"));
+  }
+}
+
 TEST_CASE("A pool with a backlog and no free worker never wakes") {
   Pool pool({.workers = 2, .queue_capacity = 1, .name = "stuck"});
   const Blocker blocker(pool, 2);
