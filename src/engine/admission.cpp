@@ -105,6 +105,7 @@ Status Engine::AwaitRoom(PendingPush& push) {
   reserved_ += taken;
   AnnounceProgress();
   reserved_ -= taken;
+  if (taken == 0) WakeForWork();  // As in DeclineRoom.
   return status;
 }
 
@@ -131,7 +132,10 @@ void Engine::GrantRoom() {
 // For when no more room is on its way, so that waiting for plenty would be in vain.
 void Engine::GrantAllRoom() { reserved_ += pushers_.GrantRoom(mutex_, Grant::kEveryone, Room()); }
 
-void Engine::DeclineRoom() { AnnounceProgress(); }
+void Engine::DeclineRoom() {
+  AnnounceProgress();
+  WakeForWork();  // A fork may have waited for the place.
+}
 
 void Engine::Accept(PendingPush& push, const Offer& offer) {
   Ticket* const ticket = push.ticket_.get();

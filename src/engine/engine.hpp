@@ -101,7 +101,7 @@ class Engine final : public RefCounted {
   std::size_t index_bound() const REQUIRES(mutex_) { return index_bound_; }
   Demand demand() const REQUIRES(mutex_) {
     const std::size_t cpus = std::max<std::size_t>(config_.cpus - (caller_expected_ ? 1 : 0), 1);
-    return {.waiting = JobsWaiting() + announced_count_,
+    return {.waiting = JobsWaiting() + ForksWaiting(),
             .useful_workers = flood_.UsefulWorkers(cpus),
             .watched = backlog_watched_,
             .start_failed = start_failed_};
@@ -255,6 +255,10 @@ class Engine final : public RefCounted {
   }
   std::size_t JobsWaiting() const REQUIRES(mutex_) {
     return phase_ == Phase::kCancelling ? 0 : queue_.Size();
+  }
+  // A thief needs a place, and may not have one that is reserved for a pusher.
+  std::size_t ForksWaiting() const REQUIRES(mutex_) {
+    return announced_count_ != 0 && reserved_ != 0 && Room() == 0 ? 0 : announced_count_;
   }
   bool MayTakeJobs() const REQUIRES(mutex_) {
     return workers_.busy < workers_.limit && phase_ != Phase::kCancelling;

@@ -49,7 +49,7 @@ void Engine::WithdrawDeque(ForkDeque& empty) {
 // Forks go before jobs, because their own job was accepted earlier. But a pool with no room has
 // accepted a job on the strength of this very worker.
 bool Engine::RunNextFork(ForkDeque& own) {
-  while (announced_count_ != 0 && workers_.busy < workers_.limit) {
+  while (ForksWaiting() != 0 && workers_.busy < workers_.limit) {
     if (Room() == 0 && JobsWaiting() != 0) return false;
     Fork* const fork = StealFrom(*announced_.Front());
     if (fork == nullptr) continue;

@@ -294,5 +294,52 @@ SCENARIO(P2APushRacesAThiefForTheLastPlace, kSmall) {
   rig->WaitIdle();
 }
 
+SCENARIO(P2AThiefLeavesThePlaceOfAPusherThatWasWoken, kSmall) {
+  Latch gate;
+  Rig rig(2, 0);
+  rig.Occupy(1, gate);
+  StartJob(rig, gate, [&] { ForkApart(*rig); });
+  const Thread pusher([&] { rig.Push(); });
+  Settle();
+  gate.CountDown();
+  WaitUntil([&] { return rig.Ran() == 3; });
+}
+
+SCENARIO(P4AThiefGetsThePlaceOfAPusherThatWasWokenAndRefused, kLarge) {
+  Latch other, gate;
+  Rig rig(2, 0);
+  rig.Occupy(1, other);
+  StartJob(rig, gate, [&] { ForkApart(*rig); });
+  std::stop_source source;
+  const Thread pusher([&] { rig.Push([] {}, {.stop = source.get_token()}); });
+  Settle();
+  other.CountDown();
+  WaitUntil([&] { return rig.Awake() == 1 || rig.Ran() == 3; });
+  gate.CountDown();
+  source.request_stop();
+  rig->WaitIdle();
+}
+
+// A job whose copy takes a step, and then may throw.
+struct SlowToCopy {
+  SlowToCopy() = default;
+  SlowToCopy(const SlowToCopy& /*other*/) {
+    Step();
+    if (Mishap()) throw 1;
+  }
+  void operator()() const {}
+};
+
+SCENARIO(P2P4AThiefWaitsForAPlaceThatIsKeptForACopy, kSmall) {
+  Latch gate;
+  Rig rig(2, 0);
+  rig.has_other_jobs = true;
+  StartJob(rig, gate, [&] { ForkApart(*rig); });
+  gate.CountDown();
+  const SlowToCopy job;
+  Thrown([&] { rig->Push(job); });
+  rig->WaitIdle();
+}
+
 }  // namespace
 }  // namespace schedules
