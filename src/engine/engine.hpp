@@ -165,8 +165,8 @@ class Engine final : public RefCounted {
 
   // Tells the workers that `deque`, which was found empty, has a fork again.
   void AnnounceForks(ForkDeque& deque) REQUIRES(mutex_);
-  // Returns once a stolen fork has ended.
-  void AwaitFork(Fork& fork) REQUIRES(mutex_);
+  // Returns once a stolen fork has ended. A thread that `helps` runs parts of it meanwhile.
+  void AwaitFork(Fork& fork, bool helps) REQUIRES(mutex_);
 
   // --- Cancelling (cancelling.cpp). Each drops queued jobs on the calling thread. ---
 

@@ -73,7 +73,7 @@ bool Engine::RunNextFork(ForkDeque& own) {
 
 // A thief's deque was empty when it stole, so all that is in it until the fork ends is a part of
 // that fork. The owner helps with that and nothing else (P17).
-void Engine::AwaitFork(Fork& fork) {
+void Engine::AwaitFork(Fork& fork, bool helps) {
   ForkDeque& own = *fork.deque;
   os::Parker parker;
   const auto sleep = [&](bool first) REQUIRES(mutex_) {
@@ -83,7 +83,7 @@ void Engine::AwaitFork(Fork& fork) {
   };
   try {
     for (bool first = true; fork.thief != nullptr;) {
-      Fork* const part = StealFrom(*fork.thief);
+      Fork* const part = helps ? StealFrom(*fork.thief) : nullptr;
       part != nullptr ? RunStolen(*part, own) : sleep(first);
       first = part != nullptr;
     }

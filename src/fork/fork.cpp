@@ -20,18 +20,18 @@ namespace {
 }
 
 // Waits for a stolen fork. Returns whether it had ended already.
-[[gnu::noinline]] bool Join(Engine& engine, Fork& fork) {
+[[gnu::noinline]] bool Join(Engine& engine, Fork& fork, bool helps) {
   const Door door(engine);
   // The other branch called fork, and this is the child. The thief does not exist here.
   if (door.InForkedChild()) os::EndForkedChild(false);
   fork.deque->ForgetStolen();
   const bool had_ended = fork.thief == nullptr;
-  engine.AwaitFork(fork);
+  engine.AwaitFork(fork, helps);
   return had_ended;
 }
 
 [[gnu::noinline]] void JoinAndRethrow(Engine& engine, Fork& fork) {
-  Join(engine, fork);
+  Join(engine, fork, true);
   if (fork.error != nullptr) std::rethrow_exception(std::move(fork.error));
 }
 
@@ -68,7 +68,8 @@ bool TakeBackFork(Engine& engine, Fork& fork) {
 
 void AbandonFork(Engine& engine, Fork& fork) {
   if (fork.deque == nullptr || fork.deque->TakeBack()) throw;
-  const bool thief_was_first = Join(engine, fork);
+  // No branch may run within this handler: if it called pthread_exit, the process would end.
+  const bool thief_was_first = Join(engine, fork, false);
   if (fork.error == nullptr) throw;
   // With no current exception this thread is being ended, and that must go on.
   if (!thief_was_first || std::current_exception() == nullptr) {
