@@ -31,7 +31,13 @@ namespace {
 }
 
 [[gnu::noinline]] void JoinAndRethrow(Engine& engine, Fork& fork) {
-  Join(engine, fork, true);
+  try {
+    Join(engine, fork, true);
+  } catch (...) {
+    // A part that this thread helped with is ending it, so nobody is left to rethrow to.
+    if (fork.error != nullptr) engine.Report(std::move(fork.error));
+    throw;
+  }
   if (fork.error != nullptr) std::rethrow_exception(std::move(fork.error));
 }
 

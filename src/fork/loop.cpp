@@ -39,7 +39,14 @@ class Loop {
 
   // The calling thread works for the pool. Returns whether every element was run.
   bool Run(void* value) {
-    const bool whole = Begin(0, plan_.count, value);
+    bool whole = false;
+    try {
+      whole = Begin(0, plan_.count, value);
+    } catch (...) {
+      // This thread is being ended, so nobody is left to rethrow to.
+      if (error_ != nullptr) engine_.Report(std::exchange(error_, nullptr));
+      throw;
+    }
     if (error_ != nullptr) std::rethrow_exception(std::exchange(error_, nullptr));
     return whole;
   }
