@@ -15,7 +15,7 @@ if stress_cli11.found()
   )
   random_test = executable(
     'random_test',
-    files('random/caller.cpp', 'random/main.cpp', 'random/round.cpp'),
+    files('random/caller.cpp', 'random/forks.cpp', 'random/main.cpp', 'random/round.cpp'),
     link_with: run_flags,
     dependencies: stress_dep,
     override_options: stress_options,
@@ -45,6 +45,7 @@ fault_test = executable(
   'fault_test',
   files(
     'faults/fault.cpp',
+    'faults/fork_heap_test.cpp',
     'faults/heap.cpp',
     'faults/heap_test.cpp',
     'faults/lifecycle_test.cpp',
@@ -58,6 +59,7 @@ test('failed allocations and thread starts', fault_test, suite: 'stress', timeou
 process_test = executable(
   'process_test',
   files(
+    'process/branch_exit_test.cpp',
     'process/cpus_test.cpp',
     'process/exit_test.cpp',
     'process/fork_test.cpp',

@@ -42,25 +42,17 @@ void ExpectGetAgrees(auto& outcome, const Record& record, Status status) {
 
 void Caller::Act(std::size_t calls) {
   static constexpr std::array kCalls = {
-      &Caller::Push<SmallJob>,
-      &Caller::Push<SmallJob>,
-      &Caller::Push<LargeJob>,
-      &Caller::Push<StoppableJob>,
-      &Caller::PushCounted,
-      &Caller::Push<RiskyMoveJob>,
-      &Caller::PushMany,
-      &Caller::Invoke,
-      &Caller::Submit<LargeJob>,
-      &Caller::Submit<StoppableJob>,
-      &Caller::StopRunningJob,
-      &Caller::ReadBatch,
-      &Caller::AwaitBatch,
-      &Caller::RunPipeline,
-      &Caller::RunForEach,
-      &Caller::RequestStop,
-      &Caller::Wait,
-      &Caller::ReadGauges,
-      &Caller::Tune,
+      &Caller::Push<SmallJob>,   &Caller::Push<SmallJob>,
+      &Caller::Push<LargeJob>,   &Caller::Push<StoppableJob>,
+      &Caller::PushCounted,      &Caller::Push<RiskyMoveJob>,
+      &Caller::PushMany,         &Caller::Invoke,
+      &Caller::Submit<LargeJob>, &Caller::Submit<StoppableJob>,
+      &Caller::StopRunningJob,   &Caller::ReadBatch,
+      &Caller::AwaitBatch,       &Caller::RunPipeline,
+      &Caller::RunForEach,       &Caller::RunForkJoin,
+      &Caller::RunFor,           &Caller::RunSort,
+      &Caller::RequestStop,      &Caller::Wait,
+      &Caller::ReadGauges,       &Caller::Tune,
       &Caller::CloseOrReboot,
   };
   for (std::size_t i = 0; i < calls; ++i) (this->*kCalls[dice_.Below(kCalls.size())])();
@@ -306,8 +298,9 @@ void Caller::Wait() {
 
 void Caller::ReadGauges() {
   const PoolStats stats = pool_.Stats();
-  EXPECT(stats.accepted >=
-         stats.succeeded + stats.failed + stats.dropped + stats.queued + stats.running);
+  // Several workers may be running the branches of one job.
+  const std::size_t held = rules_.loops ? std::min<std::size_t>(stats.running, 1) : stats.running;
+  EXPECT(stats.accepted >= stats.succeeded + stats.failed + stats.dropped + stats.queued + held);
   EXPECT(std::max({stats.limit, stats.running, stats.threads}) <= rules_.most_workers);
   EXPECT(std::max({pool_.Cap(), pool_.Running(), pool_.Free()}) <= rules_.most_workers);
   EXPECT(!IsInside() || stats.running > 0);

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <jobpool/jobpool.hpp>
 #include <stop_token>
 
@@ -52,6 +53,12 @@ class Caller {
   void AwaitBatch();
   void RunPipeline();
   void RunForEach();
+
+  // Forks (forks.cpp).
+  void RunForkJoin();
+  void RunFor();
+  void RunSort();
+  bool Completes(const std::function<void()>& call, const Terms& terms) const;
 
   // The pool as a whole.
   void RequestStop();

@@ -23,7 +23,8 @@ Rules ChooseRules(Dice& dice) {
           .tunes = dice.OneIn(2),
           .loops = dice.OneIn(2),
           .most_workers = dice.Pick<std::size_t>({1, 2, 3, Round::kMostWorkers}),
-          .caps_waiting = dice.OneIn(4)};
+          .caps_waiting = dice.OneIn(4),
+          .callers_help = dice.OneIn(3)};
 }
 
 void CheckRecord(const Record& record) {
@@ -71,8 +72,11 @@ Options Round::ChooseOptions(Dice& dice) {
   options.idle_timeout = dice.Pick<nanoseconds>({1us, 200us, 10s, nanoseconds::max()});
   options.block_signals = dice.OneIn(2);
   options.on_error = [this](const std::exception_ptr& error) { OnError(error); };
-  options.on_worker_start = [this](std::size_t index) { SetWorkerLive(index, true); };
-  options.on_worker_stop = [this](std::size_t index) { SetWorkerLive(index, false); };
+  options.callers_help = rules_.callers_help;
+  if (!rules_.callers_help) {
+    options.on_worker_start = [this](std::size_t index) { SetWorkerLive(index, true); };
+    options.on_worker_stop = [this](std::size_t index) { SetWorkerLive(index, false); };
+  }
   hears_job_ends_ = dice.OneIn(2);
   if (hears_job_ends_) options.on_job_end = [this](const JobEnd& end) { OnJobEnd(end); };
   return options;
@@ -112,7 +116,11 @@ Record& Round::NewRecord() {
 void Round::JobStarted(Record& record) {
   ++record.runs;
   record.start_rank = starts_.fetch_add(1, kRelaxed);
-  EXPECT(live_workers_.at(WorkerIndex().value()).load(kRelaxed));
+  BranchStarted();
+}
+
+void Round::BranchStarted() {
+  EXPECT(live_workers_.at(WorkerIndex().value()).load(kRelaxed) || rules_.callers_help);
   if (jobs_on_this_thread++ == 0) {
     EXPECT(busy_workers_.fetch_add(1, kRelaxed) < rules_.most_workers);  // P2
   }

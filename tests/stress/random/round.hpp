@@ -85,9 +85,10 @@ struct RiskyMoveJob : SmallJob {
 struct Rules {
   bool closes;  // Close, Cancel, Release and Reboot
   bool tunes;
-  bool loops;  // Pipeline and ForEach, whose jobs have no records
+  bool loops;  // Pipeline, forks and loops, whose jobs have no records
   std::size_t most_workers;
   bool caps_waiting;
+  bool callers_help;
 };
 
 class Round {
@@ -103,6 +104,8 @@ class Round {
 
   Record& NewRecord();
   void JobStarted(Record& record);
+  // For a branch, which has no record. JobReturned ends either.
+  void BranchStarted();
   void JobReturned();
 
   // Call once the pool is released and every caller has been joined. Returns the jobs accepted.

@@ -1,4 +1,4 @@
-"""Passes if ThreadSanitizer reports the race that user_program.cpp makes on request."""
+"""Passes if ThreadSanitizer reports the race that the given program makes on request."""
 
 import subprocess
 import sys

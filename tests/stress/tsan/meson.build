@@ -6,6 +6,14 @@ user_program = executable(
   dependencies: stress_dep,
   override_options: stress_options,
 )
+forking_program = executable(
+  'forking_program',
+  'forking_program.cpp',
+  cpp_args: ['-fsanitize=thread', '-g1'],
+  link_args: '-fsanitize=thread',
+  dependencies: stress_dep,
+  override_options: ['optimization=0'],
+)
 
 # Linked statically, the library borrows the program's instrumented copies of inline functions. A
 # shared one keeps more of its own, so the two can differ.
@@ -38,6 +46,21 @@ test(
   'P12 a race between two jobs is still reported',
   python,
   args: [files('expect_race.py'), user_program],
+  env: tsan_env,
+  suite: 'stress',
+  timeout: 120,
+)
+test(
+  'P12 branches and helping callers are clean under ThreadSanitizer',
+  forking_program,
+  env: tsan_env,
+  suite: 'stress',
+  timeout: 300,
+)
+test(
+  'P12 a race between two branches is still reported',
+  python,
+  args: [files('expect_race.py'), forking_program],
   env: tsan_env,
   suite: 'stress',
   timeout: 120,
