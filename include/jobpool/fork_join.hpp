@@ -6,11 +6,17 @@
 #include <jobpool/where.hpp>
 
 #include <array>
-#include <concepts>
 #include <functional>
+#include <type_traits>
 #include <utility>
 
 namespace jobpool {
+namespace detail {
+
+template <class... Branches>
+inline constexpr bool kIsCallableWithNoArguments = (std::is_invocable_v<Branches> && ...);
+
+}  // namespace detail
 
 // Calls each branch once, perhaps in parallel, and waits for them all. Calls nest freely, and cost
 // about as much as a few function calls when no other worker is free.
@@ -25,7 +31,8 @@ namespace jobpool {
 // From outside the pool the call is admitted as one job, and throws Error if that is refused or
 // dropped. Once begun it ignores Cancel. Branches must not wait for each other. The first exception
 // skips the branches that have not started, and is rethrown once none runs; others go to on_error.
-template <std::invocable... Branches>
+template <class... Branches>
+requires detail::kIsCallableWithNoArguments<Branches...>
 void ForkJoin(Where where, Branches&&... branches) {
   (detail::RequireTarget(branches), ...);
   const auto fork = [&where](auto... calls) {

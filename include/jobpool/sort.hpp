@@ -11,6 +11,14 @@
 #include <ranges>
 
 namespace jobpool {
+namespace detail {
+
+// std::sortable asks this too, but takes a page to say so.
+template <class Compare, class Range>
+inline constexpr bool kComparesTwoElements =
+    std::indirect_strict_weak_order<Compare, std::ranges::iterator_t<Range>>;
+
+}  // namespace detail
 
 // Sorts the range in place, with O(n log n) comparisons on any input. It is not stable. `compare`
 // is called from several workers at once.
@@ -21,7 +29,8 @@ namespace jobpool {
 // If `compare` throws, or is no strict weak order, the range still holds every element, in some
 // order. It is admitted, and treats exceptions and Cancel, as ForkJoin does.
 template <std::ranges::random_access_range Range, class Compare = std::ranges::less>
-requires std::sortable<std::ranges::iterator_t<Range>, Compare>
+requires detail::kComparesTwoElements<Compare, Range> &&
+    std::sortable<std::ranges::iterator_t<Range>, Compare>
 void Sort(Where where, Range&& range, Compare compare = {}) {
   detail::RequireTarget(compare);
   const auto first = std::ranges::begin(range);

@@ -20,6 +20,12 @@ WRONG_CALLS = {
     "Pipeline(pool, source, [](char*) {}, sink)": "kIsCallableWithOrWithoutAStopToken",
     "Pipeline(pool, source, twice, [](char*) {})": "kSinkTakesWhatWorkReturns",
     "ForEach(pool, numbers, [](char*) {})": "kIsCallableWithAnElement",
+    "For(pool, 0, 3, [](char*) {})": "kIsCallableWithAnIndex",
+    "ForkJoin(pool, [] {}, [](int) {})": "kIsCallableWithNoArguments",
+    "Reduce(pool, numbers, 0, twice)": "kCombinesValuesAndElements",
+    "TransformReduce(pool, numbers, 0, std::plus(), source)": "kIsCallableWithAnElement",
+    "TransformReduce(pool, numbers, 0, twice, twice)": "kCombinesValuesAndElements",
+    "Sort(pool, numbers, twice)": "kComparesTwoElements",
 }
 WRONG_CALL_PROGRAM = """#include <jobpool/jobpool.hpp>
 void Use(jobpool::Pool& pool, jobpool::Batch<int>& batch, int (&numbers)[3],
