@@ -77,15 +77,13 @@ class Pool {
   // That many workers, with the default queue.
   template <detail::Integer N>
   explicit Pool(N workers) : Pool(Options{.workers = detail::ToWorkerCount(workers)}) {}
-  // The same, for `Pool pool({4})`, which could otherwise mean either of the two above.
-  template <detail::Integer N>
-  explicit Pool(const N (&workers)[1]) : Pool(workers[0]) {}
 
   // Release(). From inside, it closes the pool, whose threads finish the queue and end by
   // themselves; those jobs must not touch this object.
   ~Pool();
 
-  Pool(const Pool&) = delete;
+  // No temporary binds to this, so `Pool pool({4})` can only mean Options{4}.
+  Pool(const volatile Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
 
   jobpool::JobQueue& JobQueue() { return queue_; }

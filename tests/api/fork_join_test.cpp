@@ -60,7 +60,7 @@ TEST_CASE("ForkJoin calls a branch where it is, as it was passed, and rejects a 
 }
 
 TEST_CASE("Where is a pool or its queue, or a reference to either") {
-  Pool pool(1);
+  Pool pool({.workers = 1});
   const std::array<Where, 4> places{pool, pool.JobQueue(), std::ref(pool),
                                     std::ref(pool.JobQueue())};
   for (const Where where : places) Fork(where, Nothing{}, Nothing{});
