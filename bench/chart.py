@@ -1,23 +1,18 @@
 #!/usr/bin/env python3
 """Draws the real work, from the file that `run.py --json` saves, as SVG on stdout."""
 
-import argparse
-import json
 import math
-import sys
 from dataclasses import dataclass
-from html import escape
-from pathlib import Path
 from typing import Any
 
+from driver import svg
 from driver.bench import Outcome
 from driver.real_loads import REAL_LOADS, RealLoad
+from driver.svg import BOLD, CENTRED, ENDING, INK, SMALL, text
 
-# Mid-tones on no background, which read on light and dark pages alike.
-INK, AHEAD, BEHIND = "#737d89", "#2f81f7", "#c9700f"
+AHEAD, BEHIND = svg.BLUE, svg.ORANGE
 WIDTH, ROW_HEIGHT, HEADER_HEIGHT, FOOTER_HEIGHT = 840, 21, 64, 60
 CAPTIONS_END, PLOT_START, PLOT_END, SPEEDS_END, PEERS_START = 205, 225, 625, 700, 714
-CENTRED, ENDING, BOLD = 'text-anchor="middle"', 'text-anchor="end"', 'font-weight="600"'
 
 
 @dataclass(frozen=True)
@@ -51,17 +46,12 @@ def read_row(load: RealLoad, saved: dict[str, Any]) -> Row:
     return Row(load.caption, peer, speeds)
 
 
-def text(x: float, y: float, content: str, *attributes: str) -> str:
-    opening = " ".join([f'<text x="{x:.0f}" y="{y:.0f}"', *attributes])
-    return f"{opening}>{escape(content)}</text>"
-
-
 def draw_grid(axis: Axis, bottom: float) -> list[str]:
     parts = []
     for tick in axis.ticks():
         label = f"{tick:.0f}×" if tick >= 1 else f"1/{1 / tick:.0f}"
         parts += [
-            text(axis.x(tick), HEADER_HEIGHT - 12, label, CENTRED, 'font-size="12"'),
+            text(axis.x(tick), HEADER_HEIGHT - 12, label, CENTRED, SMALL),
             f'<path d="M{axis.x(tick):.1f} {HEADER_HEIGHT - 6}V{bottom}" stroke="{INK}" '
             f'opacity="{1 if tick == 1 else 0.25}"/>',
         ]
@@ -98,33 +88,14 @@ def draw(saved: dict[str, Any]) -> str:
         notes.insert(0, "Where there is a dot, the bar is with callers_help and the dot without.")
 
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
-        f'viewBox="0 0 {WIDTH} {height}" role="img" font-family="sans-serif" font-size="13" '
-        f'fill="{INK}">',
-        f"<title>{title}</title>",
-        text(0, 18, title, 'font-size="16"', BOLD),
         text(SPEEDS_END, HEADER_HEIGHT - 12, "Speed", ENDING, BOLD),
         text(PEERS_START, HEADER_HEIGHT - 12, "Best peer", BOLD),
         *draw_grid(axis, bottom),
     ]
     for index, row in enumerate(rows):
         parts += draw_row(row, axis, HEADER_HEIGHT + index * ROW_HEIGHT)
-    for index, note in enumerate(notes):
-        parts.append(text(0, bottom + 24 + 18 * index, note, 'font-size="12"'))
-    return "\n".join([*parts, "</svg>"])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figures", type=Path, help="the saved file")
-    path = parser.parse_args().figures
-    try:
-        print(draw(json.loads(path.read_text())))
-    except KeyError as error:
-        sys.exit(f"chart: {path} has no {error}: save a run that includes all the real work")
-    except (OSError, ValueError, TypeError) as error:
-        sys.exit(f"chart: cannot draw {path}: {error}")
+    return svg.document(WIDTH, height, title, [*parts, *svg.notes(bottom + 24, notes)])
 
 
 if __name__ == "__main__":
-    main()
+    svg.main(__doc__, draw, "a run that includes all the real work")

@@ -131,3 +131,5 @@ if go.found() and fs.is_dir(go_path / 'src/github.com/ivpusic/grpool')
     kwargs: bench_options,
   )
 endif
+
+subdir('cores')

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from driver import pools, report, revision
+from driver import arguments, pools, report, revision
 from driver.bench import Bench
 from driver.build import BenchError, Build
 from sections import (
@@ -51,14 +51,7 @@ SHORTHANDS = LOAD_GROUPS | {"tbb": ["onetbb", "onetbb-enqueue"]}
 
 
 def names_from(known: Sequence[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        words = text.lower().replace(",", " ").split()
-        names = [name for word in words for name in SHORTHANDS.get(word, [word])]
-        if not names or not set(names) <= set(known):
-            raise argparse.ArgumentTypeError(f"{text!r}: choose from {', '.join(known)}")
-        return names
-
-    return parse
+    return arguments.names_from(known, SHORTHANDS)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -76,11 +69,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--loads", type=names_from(LOADS), default=[], help=f"of: {load_names}")
     add("--pools", type=names_from(POOLS), default=[], help=f"of: {', '.join(POOLS)}")
     add("--against", metavar="REV", help="also run jobpool as it was at this git revision")
-    add("--cpus", type=int, help="workers for the real work (default: the CPUs it may run on)")
+    add("--cpus", type=int, help="the CPUs to size the loads for (default: those it may run on)")
     add("--rounds", type=int, help="runs to take the median of (default: 5)")
     add("--all-rounds", action="store_true", help="also repeat a load on peers far behind on it")
     add("--quick", action="store_true", help="a smoke test: one round of a twentieth of the work")
-    add("--json", type=Path, metavar="FILE", help="save every figure, as chart.py reads them")
+    add("--json", type=arguments.output_file, metavar="FILE", help="save the figures for chart.py")
     args = parser.parse_intermixed_args()
 
     if args.rounds is None:
@@ -89,8 +82,6 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rounds must be at least 1")
     if args.cpus is not None and args.cpus < 1:
         parser.error("--cpus must be at least 1")
-    if args.json and (args.json.is_dir() or not os.access(args.json.parent, os.W_OK)):
-        parser.error(f"--json: cannot write {args.json}")
     args.sections = [name for names in args.sections for name in names]
     if "compare" in args.sections and not args.against:
         parser.error("compare needs --against")

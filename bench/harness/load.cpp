@@ -8,6 +8,7 @@
 namespace bench {
 
 std::span<const Load> AllLoads() {
+  using enum Growth;
   using enum Method;
   constexpr Work kShortSpin{.ns = 2000};
   constexpr Work kLongSpin{.ns = 200'000};
@@ -21,15 +22,15 @@ std::span<const Load> AllLoads() {
       // Real work. `jobs` counts the jobs, rounds, loops or elements of a pass. `size` is the jobs
       // in a round, the elements in a loop, the width of a board or Fibonacci's argument.
       {.name = "stream-100ns", .method = kStream, .workers = kEveryCpu, .jobs = 100'000,
-       .work = {.ns = 100}},
+       .work = {.ns = 100}, .growth = kThreadsAndWork},
       {.name = "stream-250ns", .method = kStream, .workers = kEveryCpu, .jobs = 100'000,
-       .work = {.ns = 250}},
+       .work = {.ns = 250}, .growth = kThreadsAndWork},
       {.name = "stream-500ns", .method = kStream, .workers = kEveryCpu, .jobs = 100'000,
-       .work = {.ns = 500}},
+       .work = {.ns = 500}, .growth = kThreadsAndWork},
       {.name = "stream-1us", .method = kStream, .workers = kEveryCpu, .jobs = 100'000,
-       .work = {.ns = 1000}},
+       .work = {.ns = 1000}, .growth = kThreadsAndWork},
       {.name = "stream-5us", .method = kStream, .workers = kEveryCpu, .jobs = 40'000,
-       .work = {.ns = 5000}},
+       .work = {.ns = 5000}, .growth = kThreadsAndWork},
       {.name = "rounds-8x1us", .method = kRounds, .workers = kEveryCpu, .jobs = 500, .size = 8,
        .work = {.ns = 1000}},
       {.name = "rounds-8x10us", .method = kRounds, .workers = kEveryCpu, .jobs = 200, .size = 8,
@@ -41,11 +42,15 @@ std::span<const Load> AllLoads() {
       {.name = "loops-20000", .method = kShortLoops, .workers = kEveryCpu, .jobs = 500,
        .size = 20'000},
       {.name = "spawning", .method = kSpawning, .workers = kEveryCpu, .jobs = 500'000,
-       .work = {.ns = 200}},
-      {.name = "nested", .method = kNestedGroups, .workers = kEveryCpu, .size = 11},
-      {.name = "fib", .method = kFibonacci, .workers = kEveryCpu, .size = 30},
-      {.name = "queens", .method = kQueens, .workers = kEveryCpu, .size = 12},
-      {.name = "quicksort", .method = kQuicksort, .workers = kEveryCpu, .jobs = 2'000'000},
+       .work = {.ns = 200}, .growth = kThreadsAndWork},
+      {.name = "nested", .method = kNestedGroups, .workers = kEveryCpu, .size = 11,
+       .growth = kThreadsAndWork},
+      {.name = "fib", .method = kFibonacci, .workers = kEveryCpu, .size = 30,
+       .growth = kThreadsAndWork},
+      {.name = "queens", .method = kQueens, .workers = kEveryCpu, .size = 12,
+       .growth = kThreadsAndWork},
+      {.name = "quicksort", .method = kQuicksort, .workers = kEveryCpu, .jobs = 2'000'000,
+       .growth = kThreadsAndWork},
       {.name = "sort-random", .method = kSort, .workers = kEveryCpu, .jobs = 10'000'000},
       {.name = "sort-sorted", .method = kSort, .workers = kEveryCpu, .jobs = 10'000'000,
        .input = Input::kSorted},
@@ -53,27 +58,30 @@ std::span<const Load> AllLoads() {
        .input = Input::kFewDistinct},
       {.name = "reduce", .method = kReduce, .workers = kEveryCpu, .jobs = 50'000'000},
       {.name = "pipeline", .method = kPipeline, .workers = kEveryCpu, .jobs = 100'000,
-       .work = kShortSpin},
+       .work = kShortSpin, .growth = kThreadsAndWork},
 
       // The ten that every pool runs. The first four are the floods.
-      {.name = "tiny", .jobs = 500'000},
+      {.name = "tiny", .jobs = 500'000, .growth = kThreads},
       {.name = "narrow", .workers = 100, .queue = 50, .jobs = 200'000},
       {.name = "crowd", .workers = 1000, .queue = 10'000, .jobs = 300'000},
-      {.name = "producers", .jobs = 500'000, .producers = 4},
-      {.name = "cpu", .jobs = 200'000, .work = kShortSpin},
+      {.name = "producers", .jobs = 500'000, .producers = 4, .growth = kThreads},
+      {.name = "cpu", .jobs = 200'000, .work = kShortSpin, .growth = kThreadsAndWork},
       {.name = "short-io", .workers = 64, .jobs = 40'000, .work = kShortSleep},
       {.name = "blocking", .workers = 1000, .queue = 1000, .jobs = 30'000, .work = kLongSleep},
       {.name = "mixed", .workers = 64, .jobs = 200'000, .work = {.sleep_us = 5000, .every = 100}},
-      {.name = "round-trip", .method = kRoundTrip, .jobs = 20'000},
-      {.name = "trickle", .method = kTrickle, .jobs = 500},
+      {.name = "round-trip", .method = kRoundTrip, .jobs = 20'000, .growth = kThreads},
+      {.name = "trickle", .method = kTrickle, .jobs = 500, .growth = kThreads},
 
-      {.name = "futures", .method = kFutures, .jobs = 100'000},
-      {.name = "batch", .method = kBatch, .jobs = 500'000},
-      {.name = "pipeline-2us", .method = kPipeline, .jobs = 100'000, .work = kShortSpin},
-      {.name = "pipeline-200us", .method = kPipeline, .jobs = 2000, .work = kLongSpin},
-      {.name = "foreach-even", .method = kForEach, .jobs = 1'000'000, .work = {.ns = 200}},
+      {.name = "futures", .method = kFutures, .jobs = 100'000, .growth = kThreads},
+      {.name = "batch", .method = kBatch, .jobs = 500'000, .growth = kThreads},
+      {.name = "pipeline-2us", .method = kPipeline, .jobs = 100'000, .work = kShortSpin,
+       .growth = kThreadsAndWork},
+      {.name = "pipeline-200us", .method = kPipeline, .jobs = 2000, .work = kLongSpin,
+       .growth = kThreadsAndWork},
+      {.name = "foreach-even", .method = kForEach, .jobs = 1'000'000, .work = {.ns = 200},
+       .growth = kThreadsAndWork},
       {.name = "foreach-skewed", .method = kForEach, .jobs = 1'000'000,
-       .work = {.ns = 200, .skew = 16}},
+       .work = {.ns = 200, .skew = 16}, .growth = kThreadsAndWork},
 
       {.name = "cold", .method = kColdStart, .workers = 1000, .jobs = 1000, .work = kLongSleep},
       {.name = "threads-started", .method = kThreadsStarted, .workers = 1000, .jobs = 1'000'000},
@@ -111,6 +119,20 @@ Load Scaled(Load load, double factor) {
   if (load.method == Method::kFibonacci) resize(std::numbers::phi);
   if (load.method == Method::kQueens || load.method == Method::kNestedGroups) resize(5);
   return load;
+}
+
+Load ForCpus(Load load, std::size_t cpus) {
+  if (load.workers == kEveryCpu) load.workers = cpus;
+  if (cpus <= 2 || load.growth == Growth::kNothing) return load;
+  load.workers = cpus;
+  if (load.producers > 1) load.producers = load.producers * cpus / 2;
+  if (load.growth == Growth::kThreads) return load;
+
+  // With more work than this, the serial run and the check of the answer would pass the time limit.
+  constexpr double kMostWork = 8;
+  Load larger = Scaled(load, std::min(static_cast<double>(cpus) / 2, kMostWork));
+  larger.seconds = load.seconds;
+  return larger;
 }
 
 Runners Join(std::initializer_list<Runners> parts) {

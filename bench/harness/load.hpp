@@ -58,8 +58,15 @@ struct Work {
 // What a sort is given.
 enum class Input { kRandom, kSorted, kFewDistinct };
 
-// As a number of workers, it stands for the CPUs that the process may run on. main fills that in.
+// As a number of workers, it stands for the CPUs that the process may run on. ForCpus fills it in.
 inline constexpr std::size_t kEveryCpu = 0;
+
+// What grows when a load is run on more than the two CPUs that its entry is written for.
+enum class Growth {
+  kNothing,
+  kThreads,        // It gets a worker for each CPU, and several producers grow in proportion.
+  kThreadsAndWork  // More CPUs would make its pass too short, so it gets more work too.
+};
 
 struct Load {
   std::string_view name;
@@ -73,12 +80,16 @@ struct Load {
   double seconds = 0.1;    // how long a load that is run in passes goes on starting new ones
   Work work{};
   Input input = Input::kRandom;
+  Growth growth = Growth::kNothing;
 };
 
 std::span<const Load> AllLoads();
 
 // The load with about `factor` times the work.
 Load Scaled(Load load, double factor);
+
+// The load as it is run on that many CPUs.
+Load ForCpus(Load load, std::size_t cpus);
 
 // Results by name. The name gives the unit; plain "ns" is the time per job.
 using Figures = std::map<std::string, double>;

@@ -61,14 +61,13 @@ int Main(int argc, char** argv) {
   app.add_option("--scale", scale, "Multiplies the amount of work")->check(CLI::Range(1e-6, 1e3));
   app.add_option("--spin-ns", spin_ns, "The time of a round of work; by default it is measured")
       ->check(CLI::PositiveNumber);
-  app.add_option("--cpus", cpus, "The workers of a load that has one for each CPU")
+  app.add_option("--cpus", cpus, "The CPUs that the load's threads and work are sized for")
       ->check(CLI::PositiveNumber);
   app.add_option("--repeat", repeat, "Runs, each on a new pool")->check(CLI::PositiveNumber);
   app.add_flag("--describe", describe, "Print the load's parameters and run nothing");
   CLI11_PARSE(app, argc, argv);
 
-  Load load = loads.at(name);
-  if (load.workers == kEveryCpu) load.workers = cpus;
+  Load load = ForCpus(loads.at(name), cpus);
   for (const auto& [flag, field] : fields) {
     if (app.count(flag) > 0) load.*field = app[flag]->as<std::size_t>();
   }

@@ -64,7 +64,8 @@ def print_times(bench: Bench, outcomes: dict[str, Outcome]) -> None:
         return number(time) + ("†" if cut_short else "")
 
     names = [pool.name for pool in shown]
-    report.paragraph("Nanoseconds per job; less is better.")
+    workers = bench.describe("tiny")["workers"]
+    report.paragraph(f"Nanoseconds per job, with loads sized for {workers} CPUs; less is better.")
     report.table(
         ["Load", *names],
         ([label, *map(partial(cell, label), names, row)] for label, row in times.items()),

@@ -15,8 +15,9 @@ LARGE_WINDOW = 512
 
 def results(bench: Bench) -> None:
     """futures, Batch, Pipeline and ForEach against their counterparts"""
+    workers = bench.describe("futures")["workers"]
     report.paragraph(
-        "Times are per job, with two threads working. oneTBB's two include the calling thread."
+        f"Times are per job, with {workers} threads working. oneTBB's include the calling thread."
     )
     if bench.loads("futures"):
         futures(bench)

@@ -40,6 +40,17 @@ if has_tools
   )
 endif
 
+is_x86_64_linux = host_machine.system() == 'linux' and host_machine.cpu_family() == 'x86_64'
+if has_tools and is_x86_64_linux and cpp.get_id() == 'gcc' and cpp.has_header('CLI/CLI.hpp')
+  test(
+    'simulated machine',
+    python,
+    args: files('../../bench/many_cores_test.py'),
+    suite: 'cores',
+    timeout: 600,
+  )
+endif
+
 # The commit of every release. Programs that were written against each must keep working.
 releases = ['6f9b490698ec5b0e7774b94e5a842bf22cfeef8a']
 

@@ -1,0 +1,124 @@
+// The loads of the simulated machine, written once for every pool.
+//
+// A pool's adapter is made from the number of workers. Push(job) is all that the stream needs. For
+// each other load it has a method that takes a Share, runs those jobs and waits for them.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "loads/ledger.hpp"
+
+namespace cores {
+
+// A pool that has a bound gets this one.
+inline constexpr std::size_t kQueueCapacity = 1024;
+
+struct Row {
+  std::size_t workers;
+  long pushers;
+  long job_ns;
+  long jobs_per_pusher;
+};
+
+// A job is one word, which every pool holds without allocating.
+class Job {
+ public:
+  Job(long number, long nanoseconds) : word_(number << kLengthBits | nanoseconds) {}
+
+  void operator()() const { ledger::Perform(word_ >> kLengthBits, word_ & kLengthMask); }
+
+ private:
+  static constexpr int kLengthBits = 32;
+  static constexpr long kLengthMask = (1L << kLengthBits) - 1;
+
+  long word_;
+};
+
+// One pusher's jobs. Their lengths are spread evenly from 75% to 125% of the row's, so that the
+// workers do not fall into step.
+struct Share {
+  Job operator[](long index) const {
+    return {pusher * size + index, job_ns * (75 + (index * 37 + pusher * 11) % 51) / 100};
+  }
+
+  long pusher;
+  long size;
+  long job_ns;
+};
+
+inline Share ShareOf(const Row& row, long pusher) {
+  return {pusher, row.jobs_per_pusher, row.job_ns};
+}
+
+// Makes a pool, lets its workers fall asleep and starts the clock. The pool is never destroyed.
+template <class Pool>
+Pool& Begin(const Row& row) {
+  Pool& pool = *new Pool(row.workers);
+  std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  ledger::Open(row.pushers * row.jobs_per_pusher);
+  return pool;
+}
+
+// Nobody asks the pool to wait, and the time ends with the last job.
+template <class Pool>
+double Stream(const Row& row) {
+  Pool& pool = Begin<Pool>(row);
+  for (long pusher = 0; pusher < row.pushers; ++pusher) {
+    std::thread([&pool, share = ShareOf(row, pusher)] {
+      for (long index = 0; index < share.size; ++index) pool.Push(share[index]);
+    }).detach();
+  }
+  return ledger::AwaitLastJob();
+}
+
+// Each pusher calls the method on its share, and the time ends when all of them have returned. The
+// calling thread is the first pusher.
+template <class Pool, void (Pool::*kMethod)(const Share&)>
+double Waited(const Row& row) {
+  Pool& pool = Begin<Pool>(row);
+  std::vector<std::thread> others;
+  for (long pusher = 1; pusher < row.pushers; ++pusher) {
+    others.emplace_back(kMethod, &pool, ShareOf(row, pusher));
+  }
+  (pool.*kMethod)(ShareOf(row, 0));
+  for (std::thread& other : others) other.join();
+  return ledger::Close();
+}
+
+// Halves [first, last) by the pool's Fork(a, b), until each job is a leaf.
+template <class Pool>
+void ForkTree(Pool& pool, const Share& share, long first, long last) {
+  if (last - first == 1) return share[first]();
+  const long middle = (first + last) / 2;
+  pool.Fork([&] { ForkTree(pool, share, first, middle); },
+            [&] { ForkTree(pool, share, middle, last); });
+}
+
+struct Load {
+  std::string_view name;
+  // It returns the virtual nanoseconds that the row took.
+  double (*run)(const Row& row);
+};
+
+template <class Pool>
+inline constexpr std::array kStreamOnly{Load{"stream", Stream<Pool>}};
+
+template <class Pool>
+inline constexpr std::array kEveryLoad{
+    Load{"stream", Stream<Pool>},
+    Load{"fork-join", Waited<Pool, &Pool::Tree>},
+    Load{"for", Waited<Pool, &Pool::Loop>},
+    Load{"wait-count", Waited<Pool, &Pool::Counted>},
+    Load{"batch", Waited<Pool, &Pool::Grouped>},
+};
+
+// Each pool's program defines this: the loads that it can run.
+std::span<const Load> Loads();
+
+}  // namespace cores

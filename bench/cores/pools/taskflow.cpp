@@ -1,0 +1,62 @@
+// Only the executor's workers run anything: the calling thread waits.
+#include <taskflow/algorithm/for_each.hpp>
+#include <taskflow/taskflow.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <span>
+
+#include "loads/loads.hpp"
+
+namespace cores {
+namespace {
+
+class Taskflow {
+ public:
+  explicit Taskflow(std::size_t workers) : executor_(workers) {}
+
+  void Push(Job job) { executor_.silent_async(job); }
+
+  void Fork(std::invocable auto first, std::invocable auto second) {
+    tf::TaskGroup group = executor_.task_group();
+    group.silent_async(first);
+    second();
+    group.corun();
+  }
+
+  void Tree(const Share& share) {
+    OnWorker([&] { ForkTree(*this, share, 0, share.size); });
+  }
+
+  void Loop(const Share& share) {
+    tf::Taskflow graph;
+    graph.for_each_index(0L, share.size, 1L, [share](long index) { share[index](); });
+    executor_.run(graph).wait();
+  }
+
+  // The executor counts its own tasks, so it needs no counter beside that.
+  void Counted(const Share& share) {
+    for (long index = 0; index < share.size; ++index) Push(share[index]);
+    executor_.wait_for_all();
+  }
+
+  void Grouped(const Share& share) {
+    OnWorker([&] {
+      tf::TaskGroup group = executor_.task_group();
+      for (long index = 0; index < share.size; ++index) group.silent_async(share[index]);
+      group.corun();
+    });
+  }
+
+ private:
+  // Only a worker may make a task group.
+  void OnWorker(std::invocable auto action) { executor_.async(action).get(); }
+
+  tf::Executor executor_;
+};
+
+}  // namespace
+
+std::span<const Load> Loads() { return kEveryLoad<Taskflow>; }
+
+}  // namespace cores
