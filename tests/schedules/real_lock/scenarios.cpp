@@ -51,7 +51,7 @@ SCENARIO(LockWakeReachesAWaiterBesideAContender, kSmall) {
   bool go = false;
   const Thread waiter([&] {
     const Lock lock(mutex);
-    const jobpool::os::Spin spin{std::chrono::microseconds(1), Mishap()};
+    const jobpool::os::Spin spin{.length = std::chrono::microseconds(1), .defers = Mishap()};
     while (!go) mutex.Wait(parker, jobpool::os::kNever, spin);
   });
   const Thread contender([&] { const Lock lock(mutex); });
