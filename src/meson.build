@@ -37,6 +37,7 @@ engine_sources = files(
   'engine/life_cycle.cpp',
   'engine/pending_push.cpp',
   'engine/running.cpp',
+  'engine/theft.cpp',
   'engine/wait_group.cpp',
   'engine/waiting.cpp',
   'engine/worker_steps.cpp',

@@ -165,8 +165,6 @@ class Engine final : public RefCounted {
 
   // Tells the workers that `deque`, which was found empty, has a fork again.
   void AnnounceForks(ForkDeque& deque) REQUIRES(mutex_);
-  // Returns once a stolen fork has ended. A thread that `helps` runs parts of it meanwhile.
-  void AwaitFork(Fork& fork, bool helps) REQUIRES(mutex_);
 
   // --- Cancelling (cancelling.cpp). Each drops queued jobs on the calling thread. ---
 
@@ -317,9 +315,9 @@ class Engine final : public RefCounted {
   Mailbox::Message Receive(Mailbox& mailbox) REQUIRES(mutex_);
 
   // forking.cpp
-  Fork* StealFrom(ForkDeque& victim) REQUIRES(mutex_);
+  void ListDeque(ForkDeque& deque) REQUIRES(mutex_);
+  bool StealOrWithdraw(ForkDeque& victim, Theft& theft) REQUIRES(mutex_);
   void WithdrawDeque(ForkDeque& empty) REQUIRES(mutex_);
-  void RunStolen(Fork& fork, ForkDeque& own) REQUIRES(mutex_);
 
   // running.cpp
   bool TakeOldest(TakenJob& job) REQUIRES(mutex_);

@@ -126,12 +126,18 @@ void Engine::RunOrDrop(TakenJob& job, Status verdict, Host host) {
   try {
     const Inside inside(identity_, ticket);
     if (ticket != nullptr) ticket->MarkBegun(inside.thread(), verdict == Status::kOk);
-    const os::Unlocked unlocked(mutex_);
+    // Only in a flood does it pay to stand idle through a pusher's burst.
+    const os::Unlocked unlocked(mutex_, host == Host::kWorker && !flood_.Flooded());
     Execution execution(*this, stop_, job, ticket, verdict);
     status = host == Host::kInPlace ? execution.RunNested(inside.thread()) : execution.Run();
   } catch (...) {
     Settle(ticket, Status::kFailed, host);
     throw;
+  }
+  if (host == Host::kWorker) {
+    // Other CPUs wrote all that this hold will use. Fetching it side by side halves the hold.
+    mutex_.PrefetchState();
+    queue_.PrefetchOldestTicket();
   }
   Settle(ticket, status, host);
 }

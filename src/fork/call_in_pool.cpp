@@ -30,7 +30,7 @@ class PlainCallsScope {
   PlainCallsScope& operator=(const PlainCallsScope&) = delete;
 
  private:
-  ForkDeque full_;
+  ForkDeque full_{1};
   ThreadState& thread_;
   const PoolIdentity* const own_pool_;
   ForkDeque* const own_deque_;

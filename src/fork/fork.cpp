@@ -1,10 +1,11 @@
 // The owner's side of a fork. Unless a thief comes, it takes no lock.
 #include <jobpool/detail/fork.hpp>
 #include <os/float_mode.hpp>
+#include <os/lock.hpp>
 #include <os/process.hpp>
 
-#include "engine/door.hpp"
 #include "engine/engine.hpp"
+#include "engine/theft.hpp"
 #include "fork/call_in_pool.hpp"
 #include "queue/fork_deque.hpp"
 
@@ -14,20 +15,25 @@
 namespace jobpool::detail {
 namespace {
 
+bool IsAnnounced(ForkDeque& deque) {
+  const os::PromptLock lock(deque.mutex);
+  return deque.announced;
+}
+
+// Tells whoever found the deque empty that it has a fork again.
 [[gnu::noinline]] void Announce(Engine& engine, ForkDeque& deque) {
-  const Door door(engine);
+  if (engine.Inherited()) return;
+  Theft::WakeOwners(deque);
+  if (IsAnnounced(deque)) return;
+  const os::PromptLock lock(engine.mutex());
   engine.AnnounceForks(deque);
 }
 
 // Waits for a stolen fork. Returns whether it had ended already.
 [[gnu::noinline]] bool Join(Engine& engine, Fork& fork, bool helps) {
-  const Door door(engine);
   // The other branch called fork, and this is the child. The thief does not exist here.
-  if (door.InForkedChild()) os::EndForkedChild(false);
-  fork.deque->ForgetStolen();
-  const bool had_ended = fork.thief == nullptr;
-  engine.AwaitFork(fork, helps);
-  return had_ended;
+  if (engine.Inherited()) os::EndForkedChild(false);
+  return Theft::Await(engine, fork, helps);
 }
 
 [[gnu::noinline]] void JoinAndRethrow(Engine& engine, Fork& fork) {

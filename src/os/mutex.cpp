@@ -1,5 +1,4 @@
 #include <os/mutex.hpp>
-#include <os/prefetch.hpp>
 #include <os/spin.hpp>
 
 #include "policy/tuning.hpp"
@@ -8,6 +7,12 @@
 #include <utility>
 
 namespace jobpool::os {
+
+void Mutex::LockPromptly() NO_THREAD_SAFETY_ANALYSIS {
+  const auto taken = [this] { return TryLockIfFree(); };
+  if (!TryLock() && !SpinUntil(taken, tuning::kStalledHold)) LockContended();
+  NoteAcquire(this);
+}
 
 void Mutex::LockUrgently() NO_THREAD_SAFETY_ANALYSIS {
   if (!SpinUntil([this] { return TryLock(); }, tuning::kStalledHold)) LockContended();
@@ -70,11 +75,7 @@ void Mutex::UnlockToWait() NO_THREAD_SAFETY_ANALYSIS {
 }
 
 void Mutex::LockAfterWait(Spin spin) NO_THREAD_SAFETY_ANALYSIS {
-  // Another CPU has had the lock meanwhile. The engine keeps what each job writes in the word's
-  // cache line and the two after it, so fetch all three at once.
-  for (std::size_t line = 0; line < 3; ++line) {
-    PrefetchToWrite(reinterpret_cast<const char*>(&word_) + 64 * line);
-  }
+  PrefetchState();  // Another CPU has had the lock meanwhile.
   // Whoever ended the wait is about to unlock.
   const auto taken = [this] { return TryLockIfFree(); };
   if (spin.defers || !(TryLock() || SpinUntil(taken, tuning::kFirstBackOff))) LockContended();

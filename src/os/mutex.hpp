@@ -5,10 +5,12 @@
 #include <os/atomic.hpp>
 #include <os/clock.hpp>
 #include <os/futex.hpp>
+#include <os/prefetch.hpp>
 #include <os/sanitizer.hpp>
 
 #include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 
 namespace jobpool::os {
@@ -48,7 +50,10 @@ class CAPABILITY("mutex") Mutex {
     NoteAcquire(this);
   }
 
-  // Lock, for a thread that others depend on, and that must not wait for the end of a burst.
+  // Lock, for a thread that would lose more by waiting for the end of a burst than the burst gains.
+  void LockPromptly() ACQUIRE();
+  // Lock, for the one thread that all the workers depend on. It gets in ahead of those that are
+  // prompt, but slows the holder while it tries.
   void LockUrgently() ACQUIRE();
 
   void Unlock() RELEASE() {
@@ -57,6 +62,14 @@ class CAPABILITY("mutex") Mutex {
       UnlockAndWake();
     } else {
       LetGo();
+    }
+  }
+
+  // Starts to fetch the word's cache line and the two after it, in which the engine keeps what each
+  // job writes.
+  void PrefetchState() const {
+    for (std::size_t line = 0; line < 3; ++line) {
+      PrefetchToWrite(reinterpret_cast<const char*>(&word_) + 64 * line);
     }
   }
 

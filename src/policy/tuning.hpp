@@ -37,7 +37,7 @@ inline constexpr std::size_t kResultsPerHold = 256;
 inline constexpr Duration kFirstBackOff = 600ns;
 inline constexpr Duration kLongestBackOff = 8us;
 inline constexpr Duration kLongestDeferral = 120us;
-inline constexpr Duration kStalledHold = 3us;
+inline constexpr Duration kStalledHold = 10us;
 
 inline constexpr std::size_t kUnwantedForks = 1024;
 inline constexpr std::size_t kWaitingForks = 6;

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <jobpool/detail/fork.hpp>
+#include <os/annotations.hpp>
 #include <os/atomic.hpp>
+#include <os/mutex.hpp>
 
 #include "base/list.hpp"
+#include "policy/spin_budget.hpp"
 #include "policy/tuning.hpp"
 
 #include <array>
@@ -13,7 +16,7 @@
 namespace jobpool::detail {
 
 // The owner pushes and takes back at the newest end, without the lock. Thieves steal from the
-// oldest end, where the largest branches are, and hold the pool's lock to do so.
+// oldest end, where the largest branches are, and hold the deque's lock to do so.
 //
 // Each step is one exchange on one cell, so whoever comes second to a cell sees what the first did:
 //
@@ -22,14 +25,14 @@ namespace jobpool::detail {
 //   TakeBack    nothing     the fork, or the mark: it was stolen
 //   Steal       the mark    a fork, or nothing
 //
-// That is why a fork cannot be missed by a worker that is falling asleep. Either the worker finds
-// the fork, or the owner finds the worker's mark and announces the deque under the lock.
+// That is why a fork cannot be missed by a thread that is falling asleep. Either that thread finds
+// the fork, or the owner finds its mark and wakes it.
 class ForkDeque : public Link<> {
  public:
   // Forks that are nested more deeply than this run as plain calls.
   static constexpr std::size_t kCapacity = 128;
 
-  ForkDeque() { cells_[0].Store(Mark()); }
+  explicit ForkDeque(std::size_t cpus) : spin(tuning::kSpin, cpus) { cells_[0].Store(Mark()); }
 
   // --- For the owner, without the lock ---
 
@@ -43,7 +46,7 @@ class ForkDeque : public Link<> {
     unwanted_ = 0;
     return false;
   }
-  // Returns whether the deque must be announced.
+  // Returns whether a thief has given up here, and must be told.
   bool Push(Fork& fork) {
     unwanted_ = depth_ == 0 ? 0 : unwanted_ + 1;
     return cells_[depth_++].Exchange(&fork) != nullptr;
@@ -53,33 +56,41 @@ class ForkDeque : public Link<> {
   // For a thread that may not offer forks.
   void MakeFull() { depth_ = kCapacity; }
 
-  // --- Under the lock ---
+  // --- Under the deque's lock ---
 
   // Every older fork was stolen before this one, so the deque is empty. Thieves are sent back to
-  // the cell that the next Push will use.
-  void ForgetStolen() {
-    cells_[oldest_].Store(nullptr);
+  // the cell that the next Push will use, and so is the mark of one that has given up.
+  void ForgetStolen() REQUIRES(mutex) {
+    cells_[depth_].Store(cells_[oldest_].Exchange(nullptr));
     oldest_ = depth_;
     unwanted_ = 0;
-    if (!announced) cells_[oldest_].Store(Mark());
   }
 
-  // After null the deque must no longer count as announced.
-  Fork* Steal() {
+  Fork* Steal() REQUIRES(mutex) {
     void* const found = cells_[oldest_].Exchange(Mark());
-    oldest_ += found != nullptr ? 1 : 0;
+    if (found == nullptr || found == Mark()) return nullptr;
+    ++oldest_;
     return static_cast<Fork*>(found);
   }
 
-  // Whether it is in the engine's list of deques that may hold forks.
+  // It may be taken while the pool's lock is held, but not the other way round.
+  [[no_unique_address]] os::Mutex mutex;
+  // Whether it is in the engine's list of deques that may hold forks. To change it takes both
+  // locks.
   bool announced = false;
-  // The innermost of the stolen forks that the owner is running.
-  Fork* running_stolen = nullptr;
+  // Where the owner sleeps, and the theft whose end it awaits there. Both change under the lock.
+  os::Parker parker;
+  os::Atomic<const Theft*> awaited;
+
+  // These are the owner's alone: the innermost theft that it is running, and whether it should
+  // spin.
+  Theft* running = nullptr;
+  SpinBudget spin;
 
  private:
   void* Mark() { return this; }
 
-  std::size_t oldest_ = 0;
+  std::size_t oldest_ GUARDED_BY(mutex) = 0;
   alignas(64) std::size_t depth_ = 0;
   // The forks that have been offered since the deque was last empty, or a theft was noticed.
   std::size_t unwanted_ = 0;

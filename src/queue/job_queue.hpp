@@ -48,6 +48,10 @@ class JobQueue {
 
   // Moves the oldest job into `job`, which must be empty. Returns false if there is none.
   bool Pop(TakenJob& job);
+  // For a worker that will call Pop later in this hold.
+  void PrefetchOldestTicket() const {
+    if (!tickets_.Empty()) PrefetchTicket(tickets_.Front());
+  }
   // Takes a queued ticket out of turn.
   Ref<Ticket> Withdraw(Ticket& ticket);
 

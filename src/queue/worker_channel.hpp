@@ -22,7 +22,7 @@ struct Mailbox : Link<> {
     kStop,    // Acknowledge, and end.
   };
 
-  explicit Mailbox(std::size_t worker_index) : index(worker_index) {}
+  Mailbox(std::size_t worker_index, std::size_t cpus) : index(worker_index), forks(cpus) {}
 
   const std::size_t index;
   os::Parker parker;

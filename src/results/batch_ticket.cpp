@@ -1,6 +1,8 @@
 // What a batch does at each step of one of its jobs.
 #include "results/batch_ticket.hpp"
 
+#include <os/prefetch.hpp>
+
 #include "engine/door.hpp"
 #include "results/batch_state.hpp"
 
@@ -64,6 +66,8 @@ std::exception_ptr BatchTicket::Deliver(Status status, std::exception_ptr error)
 bool BatchTicket::OnEnded(Status status) {
   BatchState& state = batch();
   state.engine_.mutex().AssertHeld();
+  os::PrefetchToWrite(&state.queued_);
+  os::PrefetchToWrite(&state.waiter_count_);
   if (state.keeps_results_) {
     ResultTicket::OnEnded(status);
     if (state.order_ == Order::kCompletion) state.results_.PushBack(*this);

@@ -8,7 +8,8 @@
 
 namespace jobpool::detail {
 
-Worker::Worker(Engine& engine, std::size_t index) : engine_(engine), mailbox_(index) {
+Worker::Worker(Engine& engine, std::size_t index)
+    : engine_(engine), mailbox_(index, engine.config().cpus) {
   const auto main = [](void* worker) { static_cast<Worker*>(worker)->Main(); };
   const Config& config = engine.config();
   thread_.Start(config.threads, config.name, std::to_string(index), main, this);

@@ -1,6 +1,8 @@
 // Waits that run jobs, nested far deeper than a thread's stack would hold.
 #include <alloca.h>
 
+#include <coroutine>
+#include <jobpool/coroutine.hpp>
 #include <optional>
 
 #include "api/fixtures.hpp"
@@ -112,6 +114,53 @@ TEST_CASE("P7: deep nesting through Pipeline") {
     const auto work = [&](int) { return job(); };
     Pipeline(pool, source, work, [](int) {});
   });
+}
+
+// Makes the call with `size` more bytes of the stack in use.
+[[gnu::noinline]] int WithStackUsed(std::size_t size, const IntJob& call) {
+  auto* const used = static_cast<volatile char*>(alloca(size));
+  for (std::size_t end = size; end != 0; end -= 1024) used[end - 1] = 0;
+  return call() + used[size - 1];
+}
+
+TEST_CASE("P7: the first nested job gets more stack too, if its waiter has used most of it") {
+  Pool pool({.workers = 1, .stack_size = kSmallStack});
+  const IntJob inner = [] { return WithStackUsed(kSmallStack / 2, Return{7}); };
+  const IntJob wait = [&] { return pool.Submit(inner).Get(); };
+  CHECK(pool.Submit([&] { return WithStackUsed(kSmallStack / 16 * 13, wait); }).Get() == 7);
+}
+
+struct Detached {
+  // NOLINTBEGIN(readability-identifier-naming): the names are the language's.
+  struct promise_type {
+    Detached get_return_object() { return {}; }
+    std::suspend_never initial_suspend() { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() { std::terminate(); }
+  };
+  // NOLINTEND(readability-identifier-naming)
+};
+
+Detached CancelWhenDropped(Future<int>& awaited, Future<int>& next) {
+  try {
+    co_await awaited;
+    co_return;
+  } catch (const Error& error) {
+    CHECK(error.status() == Status::kCancelled);
+  }
+  WithPadding([&] { return next.Cancel(); });
+}
+
+TEST_CASE("A deep chain of coroutines, each of which cancels what the next awaits, ends") {
+  Pool pool({.workers = 1, .stack_size = kSmallStack});
+  RunInside(pool, [&] {
+    std::vector<Future<int>> links(kDepth);
+    for (Future<int>& link : links) link = pool.Submit(Return{0});
+    for (std::size_t i = 1; i < links.size(); ++i) CancelWhenDropped(links[i - 1], links[i]);
+    CHECK(links.front().Cancel());
+  });
+  CHECK(pool.Stats().dropped == kDepth);
 }
 
 }  // namespace

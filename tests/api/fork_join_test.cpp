@@ -118,6 +118,30 @@ TEST_CASE("Forks that nest more deeply than a worker can offer them are plain ca
   }
 }
 
+TEST_CASE("P4: after many forks that nobody wanted, a worker that comes free still gets new ones") {
+  constexpr int kOlder = 8;
+  Pool pool(2);
+  Gate other_job;
+  Latch other_began(1);
+  pool.JobQueue().Push([&] { other_began.CountDown(), other_job.Wait(); });
+  other_began.Wait();
+  Latch older_stolen(kOlder);
+  std::atomic<int> leaves{0};
+  std::function<void(int)> descend = [&](int left) {
+    if (left != 0) {
+      return Fork(
+          pool, [&] { descend(left - 1); }, [&] { older_stolen.CountDown(); });
+    }
+    Tree(pool, 12, [&] { ++leaves; });
+    other_job.Open();
+    older_stolen.Wait();
+    ForkApart(
+        pool, [&] { ++leaves; }, [&] { ++leaves; });
+  };
+  descend(kOlder);
+  CHECK(leaves == 4096 + 2);
+}
+
 TEST_CASE("P4: the 64 leaves of a tree of forks all run at once on 64 workers") {
   Options options{.workers = 64};
   SUBCASE("fixed") {}
@@ -235,6 +259,16 @@ TEST_CASE("P17: a thread that waits for a stolen branch helps with that branch's
       pool, [&] { owner = WorkerIndex(); },
       [&] { ForkApart(pool, Nothing{}, [&] { helper = WorkerIndex(); }); });
   CHECK(helper == owner);
+}
+
+TEST_CASE("P7: a thread that helps its thief with a nested job is a part of that job's batch") {
+  Pool pool(2);
+  Batch<> inner(pool);
+  const VoidJob part = [&] { CHECK_THROWS_AS(inner.WaitAll(), std::logic_error); };
+  ForkApart(pool, Nothing{}, [&] {
+    inner.Queue(VoidJob([&] { ForkApart(pool, Nothing{}, part); }));
+    CHECK(inner.WaitAll() == Status::kOk);
+  });
 }
 
 TEST_CASE("P7: a stolen branch is inside the pool, and is a part of its job's batch") {

@@ -8,15 +8,12 @@
 #include <exception>
 #include <span>
 
-namespace jobpool::os {
-class Parker;
-}
-
 namespace jobpool::detail {
 
 class Engine;
 class ForkDeque;
 class Inside;
+class Theft;
 
 // Refers to something that can be called with no arguments, and that must outlive it.
 struct Callback {
@@ -43,12 +40,8 @@ struct Fork {
   const Inside* scope;
   std::uint64_t float_mode;
 
-  // A thief sets the rest, under the pool's lock. `thief` is null again once the branch has ended.
-  ForkDeque* thief;
-  // The stolen fork that the thief was already running, if any.
-  Fork* outer;
-  // Where the owner sleeps, while it does.
-  os::Parker* joiner;
+  // A thief sets the rest, under the deque's lock. `theft` is null again once the branch has ended.
+  Theft* theft;
   std::exception_ptr error;
 };
 

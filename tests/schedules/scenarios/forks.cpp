@@ -303,6 +303,7 @@ SCENARIO(P2AThiefLeavesThePlaceOfAPusherThatWasWoken, kSmall) {
   Settle();
   gate.CountDown();
   WaitUntil([&] { return rig.Ran() == 3; });
+  rig->WaitIdle();
 }
 
 SCENARIO(P4AThiefGetsThePlaceOfAPusherThatWasWokenAndRefused, kLarge) {

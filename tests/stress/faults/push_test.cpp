@@ -29,6 +29,8 @@ namespace {
 
 // Enough to make the queue allocate more than once.
 constexpr std::size_t kJobs = 270;
+// The ring at the queue's front holds at most this many plain jobs, which need no memory.
+constexpr std::size_t kMostInFront = 1024;
 
 struct LargeJob : TalliedJob {
   using TalliedJob::TalliedJob;
@@ -46,8 +48,12 @@ struct RiskyMoveJob : TalliedJob {
 
 // A pool whose one worker is busy, so that what is pushed stays queued.
 struct Backlog {
+  Backlog() {
+    for (std::size_t i = 0; i < kMostInFront; ++i) pool.JobQueue().Push([] {});
+  }
+
   Tally tally;
-  FuncPool<TalliedJob> func_pool{{.workers = 1, .queue_capacity = kJobs},
+  FuncPool<TalliedJob> func_pool{{.workers = 1, .queue_capacity = kMostInFront + kJobs},
                                  [](TalliedJob job) { job(); }};
   Pool& pool = func_pool.pool();
   Batch<> batch{pool};
@@ -55,14 +61,14 @@ struct Backlog {
 
   // The failed push must have given its slot back, and every accepted job must run.
   void CheckBooks() {
-    CHECK(pool.JobQueue().Size() == tally.accepted);
+    CHECK(pool.JobQueue().Size() == kMostInFront + tally.accepted);
     while (pool.JobQueue().TryPush(TalliedJob(tally)) == Status::kOk) ++tally.accepted;
     CHECK(tally.accepted == kJobs);
     busy.Free();
     CHECK(batch.WaitAll() == Status::kOk);
     CHECK(pool.WaitIdle() == Status::kOk);
     CHECK(tally.ran == kJobs);
-    CHECK(pool.Stats().accepted == kJobs + 1);
+    CHECK(pool.Stats().accepted == kMostInFront + kJobs + 1);
   }
 };
 
@@ -93,16 +99,20 @@ TEST_CASE("P11: a Push without memory throws bad_alloc and accepts nothing") {
   CheckPush<RiskyMoveJob>();
 }
 
-TEST_CASE("P11: a pool's first Push, which makes the queue, fails as cleanly") {
+TEST_CASE("P11: the Push that makes the queue behind its front fails as cleanly") {
   ForEveryN(Resource::kMemory, [](Fault& fault) {
     Tally tally;
-    Pool pool(1, 1);
-    TalliedJob job(tally);
-    const bool pushed = fault.Survives([&] { pool.JobQueue().Push(std::move(job)); });
-    CHECK(job.Untouched() != pushed);
-    if (!pushed) CHECK(pool.JobQueue().Push(std::move(job)) == Status::kOk);
+    Pool pool(1, 2 * kMostInFront);
+    BusyWorkers busy(pool);
+    for (std::size_t i = 0; i <= kMostInFront; ++i) {
+      TalliedJob job(tally);
+      const bool pushed = fault.Survives([&] { pool.JobQueue().Push(std::move(job)); });
+      CHECK(job.Untouched() != pushed);
+      if (!pushed) CHECK(pool.JobQueue().Push(std::move(job)) == Status::kOk);
+    }
+    busy.Free();
     CHECK(pool.WaitIdle() == Status::kOk);
-    CHECK(tally.ran == 1);
+    CHECK(tally.ran == kMostInFront + 1);
   });
 }
 

@@ -9,6 +9,7 @@
 #include <exception>
 #include <jobpool/jobpool.hpp>
 #include <memory>
+#include <thread>
 
 #include "stress/busy_workers.hpp"
 #include "stress/process/child.hpp"
@@ -50,6 +51,18 @@ TEST_CASE("Exit does not wait for the jobs of DefaultPool") {
           DefaultPool().JobQueue().Push(SleepForEver);
           EXPECT(PollUntil([] { return DefaultPool().Running() == 1; }));
         }) == 0);
+}
+
+TEST_CASE("P6: a thread that is being cancelled finishes its Release") {
+  for (int round = 0; round < 20; ++round) {
+    Pool pool(2, 8);
+    Status status = Status::kTimeout;
+    std::thread([&] {
+      pthread_cancel(pthread_self());
+      status = pool.Release();
+    }).join();
+    REQUIRE(status == Status::kOk);
+  }
 }
 
 TEST_CASE("P8: a job that calls pthread_exit has failed, and its worker is replaced") {

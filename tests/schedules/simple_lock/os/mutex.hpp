@@ -29,8 +29,10 @@ struct Spin {
 class CAPABILITY("mutex") Mutex {
  public:
   void Lock() ACQUIRE();
+  void LockPromptly() ACQUIRE() { Lock(); }
   void LockUrgently() ACQUIRE() { Lock(); }
   void Unlock() RELEASE();
+  void PrefetchState() const {}
   void AssertHeld() const ASSERT_HELD();
   bool Wait(Parker& parker, Time deadline = kNever, Spin spin = {}) REQUIRES(this);
   bool SpinForFlag(const Flag& flag, Spin spin) REQUIRES(this);

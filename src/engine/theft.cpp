@@ -1,0 +1,117 @@
+#include "engine/theft.hpp"
+
+#include <os/float_mode.hpp>
+#include <os/lock.hpp>
+
+#include "engine/execution.hpp"
+#include "job/inside.hpp"
+#include "policy/tuning.hpp"
+
+#include <utility>
+
+namespace jobpool::detail {
+namespace {
+
+const Ticket* TicketOf(const Inside* scope) { return scope != nullptr ? scope->ticket() : nullptr; }
+
+// Sleeps until the thief has news, or for no reason.
+void Sleep(ForkDeque& own) REQUIRES(own.mutex) {
+  const os::Duration spin = own.spin.Take();
+  const bool paid_off = own.mutex.Wait(own.parker, os::kNever, {spin, tuning::kSpinBeforeYielding});
+  if (spin != os::Duration::zero()) own.spin.Record(paid_off);
+}
+
+}  // namespace
+
+bool Theft::StealFrom(ForkDeque& victim) {
+  fork_ = victim.Steal();
+  if (fork_ == nullptr) return false;
+  fork_->theft = this;
+  victim_ = &victim;
+  outer_ = std::exchange(own_.running, this);
+  return true;
+}
+
+// The branch is a part of its owner's job, also as far as that job's batch is concerned.
+void Theft::Run(Engine& engine) {
+  const Inside inside(engine.identity(), TicketOf(fork_->scope));
+  const os::Unlocked unlocked(engine.mutex());
+  CallBranch(engine);
+}
+
+// An owner that helps is nearly always in that job already.
+void Theft::RunPart(Engine& engine) {
+  if (TicketOf(fork_->scope) == TicketOf(engine.identity().CallingThread().innermost)) {
+    return CallBranch(engine);
+  }
+  const os::Lock lock(engine.mutex());
+  Run(engine);
+}
+
+void Theft::CallBranch(const Engine& engine) {
+  const os::FloatModeScope float_mode(fork_->float_mode);
+  CallUserCode(engine, fork_->branch, error_);
+}
+
+void Theft::End() {
+  if (fork_ == nullptr) return;
+  Fork& fork = *std::exchange(fork_, nullptr);
+  own_.running = outer_;
+  const os::PromptLock lock(victim_->mutex);
+  fork.error = std::move(error_);
+  fork.theft = nullptr;
+  if (victim_->awaited.Peek() != this) return;
+  victim_->awaited.Store(nullptr);
+  victim_->mutex.Wake(victim_->parker);
+}
+
+// The thief's deque was empty when it stole, so all that is in it until the branch ends is a part
+// of that branch. An owner helps with that and nothing else (P17).
+//
+// This takes the thief's lock while it holds the owner's. Locks are thus taken in the order in
+// which threads wait for each other, which has no cycle.
+bool Theft::StealPartOf(const Theft& awaited) {
+  ForkDeque& thief = awaited.own_;
+  const os::PromptLock lock(thief.mutex);
+  if (StealFrom(thief)) return true;
+  const Theft* const further = thief.awaited.Peek();
+  return further != nullptr && StealPartOf(*further);
+}
+
+bool Theft::Await(Engine& engine, Fork& fork, bool helps) {
+  ForkDeque& own = *fork.deque;
+  const os::PromptLock lock(own.mutex);
+  own.ForgetStolen();
+  const bool had_ended = fork.theft == nullptr;
+  try {
+    while (fork.theft != nullptr) {
+      // This comes before the mark that a failed steal leaves, so whoever finds that sees this.
+      own.awaited.Store(fork.theft);
+      if (Theft part(own); helps && part.StealPartOf(*fork.theft)) {
+        own.awaited.Store(nullptr);
+        const os::Unlocked unlocked(own.mutex);
+        part.RunPart(engine);
+        part.End();
+      } else {
+        Sleep(own);
+      }
+    }
+  } catch (...) {
+    // This thread is being ended, but the thief is still using its stack.
+    own.awaited.Store(fork.theft);
+    while (fork.theft != nullptr) Sleep(own);
+    throw;
+  }
+  return had_ended;
+}
+
+void Theft::WakeOwners(ForkDeque& own) {
+  for (const Theft* theft = own.running; theft != nullptr; theft = theft->outer_) {
+    ForkDeque& owner = *theft->victim_;
+    if (owner.awaited.Load() != theft) continue;
+    const os::PromptLock lock(owner.mutex);
+    owner.mutex.Wake(owner.parker);
+  }
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,55 @@
+// What passes between the thread that steals a fork and the fork's owner. It uses the locks of
+// their deques and not the pool's, so on many CPUs the pairs of threads do not hold each other up.
+#pragma once
+
+#include <jobpool/detail/fork.hpp>
+#include <os/annotations.hpp>
+
+#include "engine/engine.hpp"
+#include "queue/fork_deque.hpp"
+
+#include <exception>
+#include <utility>
+
+namespace jobpool::detail {
+
+// One stolen fork, from the steal until its branch has ended. It is on the thief's stack.
+//
+// The owner cannot return before End, so the fork and the owner's deque last until then. End takes
+// the owner's lock, so while the owner holds that, the theft and the thief's deque last too.
+class Theft {
+ public:
+  // The calling thread's deque, `own`, must be empty.
+  explicit Theft(ForkDeque& own) : own_(own) {}
+  ~Theft() { End(); }
+  Theft(const Theft&) = delete;
+  Theft& operator=(const Theft&) = delete;
+
+  // Takes the oldest fork of `victim`. Returns false if it has none.
+  bool StealFrom(ForkDeque& victim) REQUIRES(victim.mutex);
+  // Calls the branch. This throws only when that ends the thread.
+  void Run(Engine& engine) REQUIRES(engine.mutex());
+  // Gives the outcome to the owner.
+  void End();
+
+  // For the owner of a fork that was stolen. It returns once the branch has ended, and says whether
+  // that was so already. If the thread `helps`, it runs parts of that branch meanwhile.
+  static bool Await(Engine& engine, Fork& fork, bool helps) EXCLUDES(engine.mutex());
+  // For a thread whose deque was found empty and has a fork again. It wakes the owners that wait
+  // for the branches which it is running, so that they can help.
+  static void WakeOwners(ForkDeque& own);
+
+ private:
+  bool StealPartOf(const Theft& awaited);
+  void RunPart(Engine& engine) EXCLUDES(engine.mutex());
+  void CallBranch(const Engine& engine);
+
+  ForkDeque& own_;
+  Fork* fork_ = nullptr;
+  ForkDeque* victim_ = nullptr;
+  // The theft whose branch this thread was already running, if any.
+  Theft* outer_ = nullptr;
+  std::exception_ptr error_;
+};
+
+}  // namespace jobpool::detail
