@@ -1,4 +1,4 @@
-// How forks reach other workers. A fork that nobody steals never comes here: see fork/fork.cpp.
+// How forks reach other workers. Most forks never come here: see fork/fork.cpp.
 #include <os/lock.hpp>
 
 #include "base/check.hpp"

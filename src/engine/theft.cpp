@@ -12,8 +12,6 @@
 namespace jobpool::detail {
 namespace {
 
-const Ticket* TicketOf(const Inside* scope) { return scope != nullptr ? scope->ticket() : nullptr; }
-
 // Sleeps until the thief has news, or for no reason.
 void Sleep(ForkDeque& own) REQUIRES(own.mutex) {
   const os::Duration spin = own.spin.Take();
@@ -34,18 +32,31 @@ bool Theft::StealFrom(ForkDeque& victim) {
 
 // The branch is a part of its owner's job, also as far as that job's batch is concerned.
 void Theft::Run(Engine& engine) {
-  const Inside inside(engine.identity(), TicketOf(fork_->scope));
+  const Inside inside(engine.identity(), Inside::TicketIn(engine.identity(), fork_->scope));
   const os::Unlocked unlocked(engine.mutex());
   CallBranch(engine);
 }
 
 // An owner that helps is nearly always in that job already.
 void Theft::RunPart(Engine& engine) {
-  if (TicketOf(fork_->scope) == TicketOf(engine.identity().CallingThread().innermost)) {
+  const PoolIdentity& pool = engine.identity();
+  if (Inside::TicketIn(pool, fork_->scope) ==
+      Inside::TicketIn(pool, pool.CallingThread().innermost)) {
     return CallBranch(engine);
   }
   const os::Lock lock(engine.mutex());
   Run(engine);
+}
+
+// End must come before the caller takes its own lock again, even if the branch ends the thread.
+void Theft::RunPartAndEnd(Engine& engine) {
+  try {
+    RunPart(engine);
+  } catch (...) {
+    End();
+    throw;
+  }
+  End();
 }
 
 void Theft::CallBranch(const Engine& engine) {
@@ -66,10 +77,11 @@ void Theft::End() {
 }
 
 // The thief's deque was empty when it stole, so all that is in it until the branch ends is a part
-// of that branch. An owner helps with that and nothing else (P17).
+// of that branch. An owner helps with that and nothing else (P17). If the thief is itself waiting
+// for a thief, that one has parts of the branch too, and so on down the chain.
 //
-// This takes the thief's lock while it holds the owner's. Locks are thus taken in the order in
-// which threads wait for each other, which has no cycle.
+// This holds the locks of the whole chain at once. Locks are thus taken in the order in which
+// threads wait for each other, which has no cycle.
 bool Theft::StealPartOf(const Theft& awaited) {
   ForkDeque& thief = awaited.own_;
   const os::PromptLock lock(thief.mutex);
@@ -90,8 +102,7 @@ bool Theft::Await(Engine& engine, Fork& fork, bool helps) {
       if (Theft part(own); helps && part.StealPartOf(*fork.theft)) {
         own.awaited.Store(nullptr);
         const os::Unlocked unlocked(own.mutex);
-        part.RunPart(engine);
-        part.End();
+        part.RunPartAndEnd(engine);
       } else {
         Sleep(own);
       }

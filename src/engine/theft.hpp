@@ -1,5 +1,6 @@
-// What passes between the thread that steals a fork and the fork's owner. It uses the locks of
-// their deques and not the pool's, so on many CPUs the pairs of threads do not hold each other up.
+// What passes between the thread that steals a fork and the fork's owner. An owner waits and helps
+// under the locks of their deques, so on many CPUs the pairs of threads do not hold each other up.
+// Only a worker that comes from the pool to steal, or goes back to it, holds the pool's lock too.
 #pragma once
 
 #include <jobpool/detail/fork.hpp>
@@ -29,19 +30,21 @@ class Theft {
   bool StealFrom(ForkDeque& victim) REQUIRES(victim.mutex);
   // Calls the branch. This throws only when that ends the thread.
   void Run(Engine& engine) REQUIRES(engine.mutex());
-  // Gives the outcome to the owner.
+  // Gives the outcome to the owner. The caller must hold no deque's lock.
   void End();
 
   // For the owner of a fork that was stolen. It returns once the branch has ended, and says whether
   // that was so already. If the thread `helps`, it runs parts of that branch meanwhile.
   static bool Await(Engine& engine, Fork& fork, bool helps) EXCLUDES(engine.mutex());
   // For a thread whose deque was found empty and has a fork again. It wakes the owners that wait
-  // for the branches which it is running, so that they can help.
+  // for the branches which it is running, so that they can help. One further up a chain of thieves
+  // sleeps on, which costs parallelism but holds nobody up.
   static void WakeOwners(ForkDeque& own);
 
  private:
   bool StealPartOf(const Theft& awaited);
   void RunPart(Engine& engine) EXCLUDES(engine.mutex());
+  void RunPartAndEnd(Engine& engine) EXCLUDES(engine.mutex());
   void CallBranch(const Engine& engine);
 
   ForkDeque& own_;

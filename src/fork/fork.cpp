@@ -1,4 +1,4 @@
-// The owner's side of a fork. Unless a thief comes, it takes no lock.
+// The owner's side of a fork. It takes a lock only to announce its deque, or to wait for a thief.
 #include <jobpool/detail/fork.hpp>
 #include <os/float_mode.hpp>
 #include <os/lock.hpp>

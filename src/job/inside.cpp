@@ -32,12 +32,19 @@ Inside::~Inside() {
   }
 }
 
+const Inside* Inside::Nearest(const PoolIdentity& pool, const Inside* scope) {
+  while (scope != nullptr && &scope->pool_ != &pool) scope = scope->other_pool_;
+  return scope;
+}
+
+const Ticket* Inside::TicketIn(const PoolIdentity& pool, const Inside* scope) {
+  scope = Nearest(pool, scope);
+  return scope != nullptr ? scope->ticket_ : nullptr;
+}
+
 bool Inside::Of(const PoolIdentity& pool) {
   const ThreadState& thread = pool.CallingThread();
-  if (thread.pool == &pool) return true;
-  const Inside* scope = thread.innermost;
-  while (scope != nullptr && &scope->pool_ != &pool) scope = scope->other_pool_;
-  return scope != nullptr;
+  return thread.pool == &pool || Nearest(pool, thread.innermost) != nullptr;
 }
 
 bool Inside::OfGroup(const PoolIdentity& pool, const TicketGroup& group) {

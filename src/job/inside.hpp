@@ -21,7 +21,9 @@ class Inside : public Link<> {
   Inside& operator=(const Inside&) = delete;
 
   ThreadState& thread() const { return thread_; }
-  const Ticket* ticket() const { return ticket_; }
+
+  // The ticket of the nearest scope of `pool`, from `scope` outwards. Either may be null.
+  static const Ticket* TicketIn(const PoolIdentity& pool, const Inside* scope);
 
   static bool Of(const PoolIdentity& pool);
 
@@ -29,6 +31,8 @@ class Inside : public Link<> {
   static bool OfGroup(const PoolIdentity& pool, const TicketGroup& group);
 
  private:
+  static const Inside* Nearest(const PoolIdentity& pool, const Inside* scope);
+
   const PoolIdentity& pool_;
   const Ticket* const ticket_;
   ThreadState& thread_;

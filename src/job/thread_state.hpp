@@ -31,7 +31,8 @@ struct ThreadState {
   // objects are destroyed.
   const PoolIdentity* pool = nullptr;
   std::optional<std::size_t> worker_index;
-  // The pool whose jobs it takes, and where it offers that pool's forks. Null in a worker's hooks.
+  // The pool whose jobs it takes, and where it offers that pool's forks. The first is null in
+  // on_worker_start and on_worker_stop.
   const PoolIdentity* forks_for = nullptr;
   ForkDeque* deque = nullptr;
 

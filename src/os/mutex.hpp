@@ -1,4 +1,4 @@
-// The pool's lock, and the way to sleep and to wake under it.
+// The lock of a pool or of a deque of forks, and the way to sleep and to wake under it.
 #pragma once
 
 #include <os/annotations.hpp>

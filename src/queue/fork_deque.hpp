@@ -25,8 +25,8 @@ namespace jobpool::detail {
 //   TakeBack    nothing     the fork, or the mark: it was stolen
 //   Steal       the mark    a fork, or nothing
 //
-// That is why a fork cannot be missed by a thread that is falling asleep. Either that thread finds
-// the fork, or the owner finds its mark and wakes it.
+// That is why a fork cannot be missed by a worker that is falling asleep. Either that worker finds
+// the fork, or the owner finds its mark and announces the deque again.
 class ForkDeque : public Link<> {
  public:
   // Forks that are nested more deeply than this run as plain calls.
@@ -73,7 +73,8 @@ class ForkDeque : public Link<> {
     return static_cast<Fork*>(found);
   }
 
-  // It may be taken while the pool's lock is held, but not the other way round.
+  // It may be taken while the pool's lock is held, but not the other way round. Of two deques'
+  // locks, that of the thread which waits for the other comes first.
   [[no_unique_address]] os::Mutex mutex;
   // Whether it is in the engine's list of deques that may hold forks. To change it takes both
   // locks.

@@ -287,6 +287,21 @@ TEST_CASE("P7: a stolen branch is inside the pool, and is a part of its job's ba
   CHECK(batch.WaitAll() == Status::kOk);
 }
 
+TEST_CASE("P7: a branch that is forked while another pool drops a job stays in its own batch") {
+  Pool pool(2);
+  Pool other(1);
+  const Blocker blocker(other);
+  Batch<> batch(pool);
+  const VoidJob stolen = [&] {
+    // The wait has a deadline, so that it cannot hang if it is wrongly allowed.
+    CHECK_THROWS_AS(batch.WaitAll(0s), std::logic_error);
+  };
+  Batch<> dropped(other);
+  dropped.Queue(VoidJob([fork = OnDestruction([&] { ForkApart(pool, Nothing{}, stolen); })] {}));
+  batch.Queue(VoidJob([&] { dropped.Cancel(); }));
+  CHECK(batch.WaitAll() == Status::kOk);
+}
+
 TEST_CASE("P7: a worker's hook may fork on its own pool of one") {
   int leaves = 0;
   Gate forked;
