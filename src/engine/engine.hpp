@@ -16,6 +16,7 @@
 #include "base/wait_list.hpp"
 #include "engine/config.hpp"
 #include "engine/hooks.hpp"
+#include "engine/thief_line.hpp"
 #include "engine/wait_group.hpp"
 #include "job/taken_job.hpp"
 #include "job/thread_state.hpp"
@@ -92,8 +93,11 @@ class Engine final : public RefCounted {
   // --- Looking at the state (engine.cpp) ---
 
   // Workers take some jobs without the lock. Until this is called the state is that of an earlier
-  // moment, at which those jobs were still queued.
-  void CatchUp() REQUIRES(mutex_) { queue_.CatchUp(); }
+  // moment, at which those jobs were still queued, and thieves that have ended were still busy.
+  void CatchUp() REQUIRES(mutex_) {
+    queue_.CatchUp();
+    CountEndedThefts();
+  }
   PoolStats Stats() const REQUIRES(mutex_);
   Phase phase() const REQUIRES(mutex_) { return phase_; }
   const WorkerCounts& workers() const REQUIRES(mutex_) { return workers_; }
@@ -248,7 +252,7 @@ class Engine final : public RefCounted {
   }
   // It looks at what the workers have taken only if it has to.
   bool HasRoom() REQUIRES(mutex_) {
-    if (Room() == 0) queue_.CatchUp();
+    if (Room() == 0) CatchUp();
     return Room() != 0;
   }
   std::size_t JobsWaiting() const REQUIRES(mutex_) {
@@ -264,6 +268,7 @@ class Engine final : public RefCounted {
   std::uint64_t JobsTaken() const REQUIRES(mutex_) {
     return counters_.taken + queue_.TakenWithoutLock();
   }
+  void CountEndedThefts() REQUIRES(mutex_) { workers_.busy -= thieves_.TakeNewcomers(); }
   bool Idle() const REQUIRES(mutex_) {
     return workers_.busy == 0 && queue_.Empty() && in_place_ == 0;
   }
@@ -393,6 +398,7 @@ class Engine final : public RefCounted {
 
   // Spinning workers watch this, away from the lock's lines. It only ends their spin early.
   alignas(64) os::Flag work_flag_;
+  ThiefLine thieves_;
 };
 
 }  // namespace jobpool::detail

@@ -59,14 +59,13 @@ bool Engine::RunNextFork(ForkDeque& own) {
     // CPU.
     if (workers_.free != 0 && !own.announced) ListDeque(own);
     WakeWorkersBehind();
-    // The owner is told in the same hold, so its caller never finds this worker still busy.
     const auto leave = [&]() REQUIRES(mutex_) {
-      theft.End();
-      --workers_.busy;
+      thieves_.Leave();
+      CountEndedThefts();
       AnnounceProgress();
     };
     try {
-      theft.Run(*this);
+      theft.RunAndEnd(*this, thieves_);
     } catch (...) {
       leave();
       throw;

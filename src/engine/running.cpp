@@ -150,7 +150,7 @@ void Engine::Settle(Ticket* ticket, Status status, Host host) {
                                  : counters_.dropped);
   if (ticket != nullptr && ticket->MarkEnded(status)) FollowUp(*ticket);
   if (host == Host::kWorker) {
-    queue_.CatchUp();
+    CatchUp();
     --workers_.busy;
   } else {
     --in_place_;

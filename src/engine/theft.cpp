@@ -7,10 +7,23 @@
 #include "job/inside.hpp"
 #include "policy/tuning.hpp"
 
+#include <concepts>
 #include <utility>
 
 namespace jobpool::detail {
 namespace {
+
+// Calls `last` after `first`, even if that ends the thread.
+template <std::invocable First, std::invocable Last>
+void RunThen(First first, Last last) {
+  try {
+    first();
+  } catch (...) {
+    last();
+    throw;
+  }
+  last();
+}
 
 // Sleeps until the thief has news, or for no reason.
 void Sleep(ForkDeque& own) REQUIRES(own.mutex) {
@@ -30,33 +43,28 @@ bool Theft::StealFrom(ForkDeque& victim) {
   return true;
 }
 
-// The branch is a part of its owner's job, also as far as that job's batch is concerned.
-void Theft::Run(Engine& engine) {
+// The branch is a part of its owner's job, also as far as that job's batch is concerned. That job
+// is the thread's outermost, so its scope does not touch the ticket, and may outlast it.
+void Theft::RunAndEnd(Engine& engine, ThiefLine& line) {
   const Inside inside(engine.identity(), Inside::TicketIn(engine.identity(), fork_->scope));
-  const os::Unlocked unlocked(engine.mutex());
-  CallBranch(engine);
+  const os::Unlocked unlocked(engine.mutex(), true);
+  const auto end = [&] {
+    const std::uint32_t place = line.Enter();
+    End();
+    line.AwaitTurn(place);
+  };
+  RunThen([&] { CallBranch(engine); }, end);
 }
 
 // An owner that helps is nearly always in that job already.
 void Theft::RunPart(Engine& engine) {
   const PoolIdentity& pool = engine.identity();
-  if (Inside::TicketIn(pool, fork_->scope) ==
-      Inside::TicketIn(pool, pool.CallingThread().innermost)) {
-    return CallBranch(engine);
-  }
+  const Ticket* const job = Inside::TicketIn(pool, fork_->scope);
+  if (job == Inside::TicketIn(pool, pool.CallingThread().innermost)) return CallBranch(engine);
   const os::Lock lock(engine.mutex());
-  Run(engine);
-}
-
-// End must come before the caller takes its own lock again, even if the branch ends the thread.
-void Theft::RunPartAndEnd(Engine& engine) {
-  try {
-    RunPart(engine);
-  } catch (...) {
-    End();
-    throw;
-  }
-  End();
+  const Inside inside(pool, job);
+  const os::Unlocked unlocked(engine.mutex());
+  CallBranch(engine);
 }
 
 void Theft::CallBranch(const Engine& engine) {
@@ -65,8 +73,7 @@ void Theft::CallBranch(const Engine& engine) {
 }
 
 void Theft::End() {
-  if (fork_ == nullptr) return;
-  Fork& fork = *std::exchange(fork_, nullptr);
+  Fork& fork = *fork_;
   own_.running = outer_;
   const os::PromptLock lock(victim_->mutex);
   fork.error = std::move(error_);
@@ -102,7 +109,8 @@ bool Theft::Await(Engine& engine, Fork& fork, bool helps) {
       if (Theft part(own); helps && part.StealPartOf(*fork.theft)) {
         own.awaited.Store(nullptr);
         const os::Unlocked unlocked(own.mutex);
-        part.RunPartAndEnd(engine);
+        // End takes another deque's lock, so it must come before this one is taken again.
+        RunThen([&] { part.RunPart(engine); }, [&] { part.End(); });
       } else {
         Sleep(own);
       }

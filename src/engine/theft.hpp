@@ -7,10 +7,10 @@
 #include <os/annotations.hpp>
 
 #include "engine/engine.hpp"
+#include "engine/thief_line.hpp"
 #include "queue/fork_deque.hpp"
 
 #include <exception>
-#include <utility>
 
 namespace jobpool::detail {
 
@@ -22,16 +22,15 @@ class Theft {
  public:
   // The calling thread's deque, `own`, must be empty.
   explicit Theft(ForkDeque& own) : own_(own) {}
-  ~Theft() { End(); }
   Theft(const Theft&) = delete;
   Theft& operator=(const Theft&) = delete;
 
-  // Takes the oldest fork of `victim`. Returns false if it has none.
+  // Takes the oldest fork of `victim`. Returns false if it has none. Otherwise the branch must be
+  // run.
   bool StealFrom(ForkDeque& victim) REQUIRES(victim.mutex);
-  // Calls the branch. This throws only when that ends the thread.
-  void Run(Engine& engine) REQUIRES(engine.mutex());
-  // Gives the outcome to the owner. The caller must hold no deque's lock.
-  void End();
+  // For a worker that has no other work. It calls the branch, tells the owner, and comes back to
+  // the pool's lock through `line`. This throws only when the branch ends the thread.
+  void RunAndEnd(Engine& engine, ThiefLine& line) REQUIRES(engine.mutex());
 
   // For the owner of a fork that was stolen. It returns once the branch has ended, and says whether
   // that was so already. If the thread `helps`, it runs parts of that branch meanwhile.
@@ -44,8 +43,9 @@ class Theft {
  private:
   bool StealPartOf(const Theft& awaited);
   void RunPart(Engine& engine) EXCLUDES(engine.mutex());
-  void RunPartAndEnd(Engine& engine) EXCLUDES(engine.mutex());
   void CallBranch(const Engine& engine);
+  // Gives the outcome to the owner. The caller must hold no deque's lock.
+  void End();
 
   ForkDeque& own_;
   Fork* fork_ = nullptr;

@@ -1,7 +1,7 @@
 // How many workers are in each state.
 //
 //   starting ──► busy, or free
-//   busy ──────► busy (with the next job), searching, or free
+//   busy ──────► busy (with the next job), searching, or free; a thief is in none for a moment
 //   searching ─► busy, or free
 //   free ──────► searching (woken to look), busy (paired by the dispatcher), or stopping
 #pragma once

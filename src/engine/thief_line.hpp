@@ -1,0 +1,45 @@
+// The line in which workers wait for the pool's lock when their stolen branches have ended.
+#pragma once
+
+#include <os/atomic.hpp>
+#include <os/spin.hpp>
+
+#include "policy/tuning.hpp"
+
+#include <cstdint>
+#include <utility>
+
+namespace jobpool::detail {
+
+// At the end of a computation every thief comes back at once. If they all tried for the lock, each
+// hold would take several times as long, and the last branches, which still need it, would be held
+// up most. So they come one at a time. A thief in the line has told its owner already, and so must
+// not be found busy, although the pool's counts still say that it is.
+class ThiefLine {
+ public:
+  // For a thief, before it tells the owner. Returns its place.
+  std::uint32_t Enter() { return entered_.Add(1); }
+
+  // Nothing but speed depends on the order, so this soon gives up on a thief that has lost its CPU.
+  void AwaitTurn(std::uint32_t place) const {
+    const auto is_next = [&] { return static_cast<std::int32_t>(left_.Peek() - place) >= 0; };
+    os::YieldUntil(is_next, tuning::kSpinBeforeYielding, tuning::kSpin);
+  }
+
+  // --- The rest needs the pool's lock. ---
+
+  void Leave() { left_.Store(left_.Peek() + 1); }
+
+  // How many thieves have entered since the last call.
+  std::uint32_t TakeNewcomers() {
+    const std::uint32_t entered = entered_.Peek();
+    return entered == counted_ ? 0 : entered - std::exchange(counted_, entered);
+  }
+
+ private:
+  alignas(64) os::Atomic<std::uint32_t> entered_;
+  std::uint32_t counted_ = 0;
+  alignas(64) os::Atomic<std::uint32_t> left_;
+};
+
+}  // namespace jobpool::detail
