@@ -69,15 +69,17 @@ class FutureAwaiter {
 
   bool await_ready() const { return future_->Ready(); }
 
-  bool await_suspend(std::coroutine_handle<> coroutine) const {
+  bool await_suspend(std::coroutine_handle<> coroutine) {
     const auto resume = [](void* address) { std::coroutine_handle<>::from_address(address)(); };
-    return PoolAccess::OnEnd(*future_, resume, coroutine.address());
+    resume_ = {resume, coroutine.address()};
+    return PoolAccess::OnEnd(*future_, resume_);
   }
 
   T await_resume() const { return future_->Get(); }
 
  private:
   Future<T>* future_;
+  Callback resume_{};
 };
 
 }  // namespace detail

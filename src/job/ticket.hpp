@@ -17,6 +17,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -57,27 +58,42 @@ struct Controls {
   std::optional<os::StopCallback> on_stop;
 };
 
+enum class TicketStage : std::uint8_t {
+  kOffered,  // Its push has not yet been accepted.
+  kQueued,
+  kClaimed,  // One thread has taken it from the queue, and will run or drop it.
+  kEnded,
+};
+
+// A ticket's small fields. As a base they fill the padding after its reference count. The cost of a
+// future is mostly that of its fresh memory, so each word shows in the benchmark.
+class TicketBytes {
+  friend class Ticket;
+
+  TicketStage stage_ = TicketStage::kOffered;
+  std::uint8_t header_size_ = 0;
+  bool cancelled_ : 1 = false;
+  bool runs_ : 1 = false;
+  bool shelved_ = false;
+};
+
 // The job and its result follow the ticket in one allocation. Destroying a ticket runs no user
 // code, so its last reference may be dropped under the lock.
 //
 // Futures and batches derive from it, and hear of each step in the job's life through the virtual
 // functions. Those, and all that concerns the stage, are called under the lock unless they say not.
-class Ticket : public RefCounted, public Link<> {
+class Ticket : public RefCounted, private TicketBytes, public Link<> {
  public:
-  enum class Stage : std::uint8_t {
-    kOffered,  // Its push has not yet been accepted.
-    kQueued,
-    kClaimed,  // One thread has taken it from the queue, and will run or drop it.
-    kEnded,
-  };
+  using Stage = TicketStage;
 
   // Makes a ticket with room for a job of `type`. The job itself is made when it is accepted.
   template <std::derived_from<Ticket> T, class... Args>
   static Ref<T> Make(TicketMemory& from, Engine& engine, const JobType& type, Args&&... args) {
     static_assert(alignof(T) <= TicketMemory::kAlignment);
-    void* memory = from.Allocate(sizeof(T) + Trailing(type));
+    const auto [memory, shelved] = from.Allocate(sizeof(T) + Trailing(type));
     auto made = Ref<T>::Adopt(::new (memory) T(engine, type, std::forward<Args>(args)...));
     made->header_size_ = std::uint8_t{sizeof(T)};
+    made->shelved_ = shelved;
     if (type.takes_token) made->MakeControls().stop = os::StopSource::Make();
     return made;
   }
@@ -86,7 +102,11 @@ class Ticket : public RefCounted, public Link<> {
       : engine_(engine), type_(type), group_(group) {}
 
   // NOLINTNEXTLINE(misc-new-delete-overloads): it frees what Make allocates, whatever the size.
-  static void operator delete(void* memory) { TicketMemory::Free(memory); }
+  static void operator delete(Ticket* ticket, std::destroying_delete_t /*tag*/) {
+    const TicketMemory::Allocation memory{ticket, ticket->shelved_};
+    ticket->~Ticket();
+    TicketMemory::Free(memory);
+  }
 
   Engine& engine() const { return engine_; }
   const JobType& type() const { return type_; }
@@ -163,10 +183,6 @@ class Ticket : public RefCounted, public Link<> {
   TicketGroup* const group_;
   os::Time accepted_at_{};
   std::unique_ptr<Controls> controls_;
-  Stage stage_ = Stage::kOffered;
-  bool cancelled_ = false;
-  bool runs_ = false;
-  std::uint8_t header_size_ = 0;
 };
 
 }  // namespace jobpool::detail

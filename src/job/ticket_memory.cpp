@@ -14,7 +14,6 @@ constexpr std::align_val_t kCacheLine{64};
 
 // The ticket follows it.
 struct alignas(TicketMemory::kAlignment) TicketMemory::Block {
-  // Null for a block that goes back to the heap.
   Shelf* home;
   Block* next = nullptr;
 };
@@ -41,22 +40,22 @@ TicketMemory::Block* TicketMemory::Shelf::Take() {
   return block;
 }
 
-void* TicketMemory::Allocate(std::size_t size) {
-  size += sizeof(Block);
-  Shelf& shelf = shelves_[size <= shelves_[0].block_size ? 0 : 1];
-  if (size <= shelf.block_size && !shelf.in_use.Exchange(true)) {
+TicketMemory::Allocation TicketMemory::Allocate(std::size_t size) {
+  const std::size_t needed = size + sizeof(Block);
+  Shelf& shelf = shelves_[needed <= shelves_[0].block_size ? 0 : 1];
+  if (needed <= shelf.block_size && !shelf.in_use.Exchange(true)) {
     Block* const block = shelf.Take();
     shelf.in_use.Store(false);
-    if (block != nullptr) return block + 1;
+    if (block != nullptr) return {block + 1, true};
   }
-  return ::new (::operator new(size)) Block{nullptr} + 1;
+  return {::operator new(size), false};
 }
 
-void TicketMemory::Free(void* memory) noexcept {
-  Block* const block = static_cast<Block*>(memory) - 1;
+void TicketMemory::Free(Allocation allocation) noexcept {
+  if (!allocation.shelved) return ::operator delete(allocation.memory);
+  Block* const block = static_cast<Block*>(allocation.memory) - 1;
   Shelf* const home = block->home;
-  if (home == nullptr) return ::operator delete(block);
-  os::NoteUnusable(memory, home->block_size - sizeof(Block));
+  os::NoteUnusable(allocation.memory, home->block_size - sizeof(Block));
   Block* newest = home->returned.Peek();
   do {
     block->next = newest;

@@ -21,7 +21,13 @@ inline void PrefetchTicket(const void* ticket) {
 // jobs, it uses the heap. It takes no lock and never waits, and must outlive every block.
 class TicketMemory {
  public:
-  static constexpr std::size_t kAlignment = 16;
+  static constexpr std::size_t kAlignment = 8;
+
+  struct Allocation {
+    void* memory;
+    // Whether it is one of the blocks that are kept, and not from the heap.
+    bool shelved;
+  };
 
   TicketMemory() = default;
   ~TicketMemory();
@@ -29,8 +35,8 @@ class TicketMemory {
   TicketMemory& operator=(const TicketMemory&) = delete;
 
   // Throws std::bad_alloc.
-  void* Allocate(std::size_t size);
-  static void Free(void* memory) noexcept;
+  Allocation Allocate(std::size_t size);
+  static void Free(Allocation allocation) noexcept;
 
  private:
   struct Block;

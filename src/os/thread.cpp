@@ -60,7 +60,9 @@ std::size_t StackOverhead() {
       return 0;
     };
     dl_iterate_phdr(add, &total);
-    return total;
+    // A stack that ended within a page would cost each thread one more page of memory.
+    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    return (total + page - 1) / page * page;
   }();
   return overhead;
 }

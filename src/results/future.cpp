@@ -64,9 +64,7 @@ bool Receipt::Ready() const { return Ticket().Ended() || ticket_->engine().Inher
 
 bool Receipt::Cancel() const { return CancelTicket(Ticket()); }
 
-bool Receipt::OnEnd(void (*function)(void*), void* context) const {
-  return Ticket().CallOnEnd(function, context);
-}
+bool Receipt::OnEnd(const Callback& callback) const { return Ticket().CallOnEnd(callback); }
 
 std::uint64_t Receipt::Index() const { return Ticket().Index(); }
 

@@ -45,7 +45,7 @@ bool ResultTicket::OnEnded(Status /*status*/) {
   mutex.AssertHeld();
   ended_.Store(true);
   waiters_.WakeAll(mutex);
-  return on_end_.function != nullptr;
+  return on_end_ != nullptr;
 }
 
 void ResultTicket::EndRefused(Status reason) {
@@ -82,12 +82,12 @@ void* ResultTicket::Take() {
   return result();
 }
 
-bool ResultTicket::CallOnEnd(void (*function)(void*), void* context) {
+bool ResultTicket::CallOnEnd(const Callback& callback) {
   if (Ended()) return false;
   const Door door(engine());
   if (door.InForkedChild() || stage() == Stage::kEnded) return false;
-  if (on_end_.function != nullptr) throw std::logic_error("jobpool: a future is awaited twice");
-  on_end_ = {function, context};
+  if (on_end_ != nullptr) throw std::logic_error("jobpool: a future is awaited twice");
+  on_end_ = &callback;
   return true;
 }
 

@@ -1,6 +1,7 @@
 // A ticket that keeps its job's outcome for readers: a Future, or a batch and then its Results.
 #pragma once
 
+#include <jobpool/detail/callback.hpp>
 #include <jobpool/status.hpp>
 #include <os/atomic.hpp>
 #include <os/clock.hpp>
@@ -37,13 +38,13 @@ class ResultTicket : public Ticket {
   // Waits, and then gives the value's address or throws. A second call throws std::logic_error.
   void* Take();
   // See PoolAccess::OnEnd.
-  bool CallOnEnd(void (*function)(void*), void* context);
+  bool CallOnEnd(const Callback& callback);
 
   // Its position in a batch.
   virtual std::uint64_t Index() const { return 0; }
 
   std::exception_ptr Deliver(Status status, std::exception_ptr error) override;
-  void FollowUp() override { on_end_.function(on_end_.context); }
+  void FollowUp() override { (*on_end_)(); }
 
  protected:
   bool OnEnded(Status status) override;
@@ -65,10 +66,7 @@ class ResultTicket : public Ticket {
   std::exception_ptr error_;
   // The pool's lock guards the rest.
   WaitList waiters_;
-  struct {
-    void (*function)(void*) = nullptr;
-    void* context = nullptr;
-  } on_end_;
+  const Callback* on_end_ = nullptr;
 };
 
 }  // namespace jobpool::detail

@@ -1,7 +1,7 @@
 // A fork: a branch that a worker offers to the others while it runs another branch itself.
 #pragma once
 
-#include <jobpool/detail/offer.hpp>
+#include <jobpool/detail/callback.hpp>
 
 #include <concepts>
 #include <cstdint>
@@ -14,19 +14,6 @@ class Engine;
 class ForkDeque;
 class Inside;
 class Theft;
-
-// Refers to something that can be called with no arguments, and that must outlive it.
-struct Callback {
-  template <std::invocable F>
-  static Callback To(F& function) {
-    return {[](void* erased) { (*static_cast<F*>(erased))(); }, Erase(function)};
-  }
-
-  void operator()() const { function(context); }
-
-  void (*function)(void*);
-  void* context;
-};
 
 // It is on the stack of the thread that forks, which is its owner. Most forks are never stolen, so
 // each field is left unset until it is needed.

@@ -42,12 +42,12 @@ struct PoolAccess {
   // Only once, before the first push.
   static void Attach(Pool& pool, std::unique_ptr<Attachment> attachment);
 
-  // False if the job has ended. Otherwise `function(context)` is called once the future is ready,
-  // on the thread that ended the job, as a part of that job: inside the pool, and while its worker
-  // is still busy. A second call while one is pending is a std::logic_error.
+  // False if the job has ended. Otherwise `callback`, which must last until then, is called once
+  // the future is ready, on the thread that ended the job, as a part of that job: inside the pool,
+  // and while its worker is still busy. A second call while one is pending is a std::logic_error.
   template <class T>
-  static bool OnEnd(const Future<T>& future, void (*function)(void*), void* context) {
-    return future.receipt_.OnEnd(function, context);
+  static bool OnEnd(const Future<T>& future, const Callback& callback) {
+    return future.receipt_.OnEnd(callback);
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jobpool/deadline.hpp>
+#include <jobpool/detail/callback.hpp>
 #include <jobpool/status.hpp>
 
 #include <cstdint>
@@ -33,7 +34,7 @@ class Receipt {
   Status Wait(Deadline deadline) const;
   bool Ready() const;
   bool Cancel() const;
-  bool OnEnd(void (*function)(void*), void* context) const;
+  bool OnEnd(const Callback& callback) const;
   std::uint64_t Index() const;
 
   template <class T>

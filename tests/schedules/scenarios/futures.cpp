@@ -117,7 +117,8 @@ SCENARIO(FutureContinuationRacesTheEnd, kSmall) {
     ExpectNoLock();
     ++*static_cast<int*>(counter);
   };
-  const bool pending = jobpool::detail::PoolAccess::OnEnd(future, count, &calls);
+  const jobpool::detail::Callback callback{count, &calls};
+  const bool pending = jobpool::detail::PoolAccess::OnEnd(future, callback);
   rig->WaitIdle();
   EXPECT(calls == (pending ? 1 : 0));
 }
