@@ -35,14 +35,14 @@ template <class... Branches>
 requires detail::kIsCallableWithNoArguments<Branches...>
 void ForkJoin(Where where, Branches&&... branches) {
   (detail::RequireTarget(branches), ...);
-  const auto fork = [&where](auto... calls) {
+  const auto run = [&where](auto... calls) {
     if constexpr (sizeof...(calls) == 2) {
       detail::ForkTwo(where.engine(), calls...);
     } else if constexpr (sizeof...(calls) != 0) {
       detail::ForkMany(where.engine(), std::array{detail::Callback::To(calls)...});
     }
   };
-  fork([&branches] { static_cast<void>(std::invoke(std::forward<Branches>(branches))); }...);
+  run([&branches] { static_cast<void>(std::invoke(std::forward<Branches>(branches))); }...);
 }
 
 }  // namespace jobpool

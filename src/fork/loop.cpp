@@ -68,7 +68,7 @@ class Loop {
       const auto stolen = [this, right_value, &right_whole] {
         right_whole = loop_.Begin(middle_, last_, right_value);
       };
-      Fork fork(Callback::To(stolen));
+      Fork fork{Callback::To(stolen)};
       OfferIfThereIsSpace(loop_.engine_, fork);
       if (CallBeside(loop_.engine_, fork, left)) {
         right_whole = loop_.Divide(middle_, last_, right_value, chunks_);

@@ -37,18 +37,19 @@ class FrontRing {
 
   // `cells` is a power of two, up to 2,048.
   explicit FrontRing(std::size_t cells)
-      : shared_(std::make_unique<Shared>(cells)), cells_(shared_->cells.get()), mask_(cells - 1) {}
+      : shared_(std::make_unique<Shared>(cells)), cells_(shared_->cells_.get()), mask_(cells - 1) {}
 
   // The part that workers use without the lock.
   class Shared {
    public:
-    explicit Shared(std::size_t count) : cells(std::make_unique<Cell[]>(count)), mask_(count - 1) {}
+    explicit Shared(std::size_t count)
+        : cells_(std::make_unique<Cell[]>(count)), mask_(count - 1) {}
 
     // A worker that finds nothing must take the lock before it tries again.
     Took TryTake(JobBox& job) {
       const Run run(word_.Add(Run::kOneTry));
       if (run.tries >= run.length) return Took::kNothing;
-      cells[static_cast<std::size_t>(run.first_cell + run.tries) & mask_].MoveTo(job);
+      cells_[static_cast<std::size_t>(run.first_cell + run.tries) & mask_].MoveTo(job);
       return run.tries == run.errand ? Took::kJobAndErrand : Took::kJob;
     }
 
@@ -68,7 +69,7 @@ class FrontRing {
       os::Time accepted_at;
     };
 
-    const std::unique_ptr<Cell[]> cells;
+    const std::unique_ptr<Cell[]> cells_;
     const std::size_t mask_;
     alignas(64) os::Atomic<std::uint64_t> word_;
   };

@@ -30,6 +30,8 @@ TEST_CASE("ForEach sets every bit of a vector<bool>, because no two workers shar
   }
 }
 
+// Before version 16, clang cannot compile the views of libstdc++.
+#if !defined(__clang__) || __clang_major__ >= 16
 TEST_CASE("ForEach runs a view of bits, which may begin within a word, on one worker") {
   Pool pool(2);
   std::vector<bool> bits(100'000);
@@ -64,6 +66,7 @@ TEST_CASE("A ForEach over 2^32 elements ends soon after one throws") {
                     "failed");
   CHECK(visited_later < 10'000);
 }
+#endif
 
 using VisitFloat = std::function<void(float&)>;
 

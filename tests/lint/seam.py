@@ -24,7 +24,8 @@ RULES = {
     "a lock": r"\bstd::(\w*mutex|condition_variable\w*|\w+_semaphore|latch|barrier|call_once"
     r"|once_flag|promise|(shared_)?future|packaged_task)\b|\bsem_\w+",
     "an atomic": r"\bstd::(atomic|memory_order)\w*|\b__(atomic|sync|c11_atomic)_\w+|\b_Atomic\b"
-    r"|\b(volatile|asm|__asm__)\b",
+    # The exception is the parameter of a deleted copy constructor.
+    r"|\bvolatile\b(?! \w+&\) = delete)|\b(asm|__asm__)\b",
     "a thread": r"\bstd::(j?thread|this_thread|async)\b|\b(pthread|thrd)_\w+",
     "a thread-local": r"\b(thread_local|__thread)\b",
     "a stop call": r"\b(stop_callback|request_stop)\b",

@@ -64,7 +64,7 @@ void ForkTwoInPool(Engine& engine, Callback first, Callback second);
 // Unless the second branch is stolen, both are direct calls that the compiler can inline.
 template <std::invocable First, std::invocable Second>
 void ForkTwo(Engine& engine, First first, Second second) {
-  Fork fork(Callback::To(second));
+  Fork fork{Callback::To(second)};
   if (!OfferFork(engine, fork)) [[unlikely]] {
     return ForkTwoInPool(engine, Callback::To(first), fork.branch);
   }
