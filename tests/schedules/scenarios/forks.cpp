@@ -110,8 +110,11 @@ SCENARIO(P10P17ATreeRunsEachLeafOnceAndThePoolThenSleeps, kLarge) {
     Tree(*rig, 3, [&] { Step(), ++leaves; });
     EXPECT(leaves == 8);
   });
-  Sleep(1ms);
-  Sleep(1ms);
+  // The dispatcher may look twice more. Settle lets it set each timer before the time passes.
+  for (int look = 0; look < 2; ++look) {
+    Settle();
+    Sleep(1ms);
+  }
   Settle();
   EXPECT(!AnyTimerSet() && rig.Awake() == 0);
 }
