@@ -230,6 +230,25 @@ SCENARIO(P8P17AnOwnerThatEndsItsThreadWaitsForItsThief, kLarge) {
   EXPECT(rig.Errors() == 2);
 }
 
+// The owner is the only possible thief of its thief's fork. It gives that part back as its thread
+// unwinds, while the thief may be looking for a part of the part, with the two locks in turn.
+SCENARIO(P8P17APartThatAnOwnerHelpsWithEndsItsThread, kLarge) {
+  Rig rig(2, 1);
+  bool thief_heard = false;
+  RunJob(rig, [&] {
+    ForkApart(
+        *rig, [] {},
+        [&] {
+          thief_heard = Throws<std::runtime_error>([&] {
+            ForkApart(
+                *rig, [] {}, EndThread);
+          });
+        });
+    Fail("the owner outlived the end of its thread");
+  });
+  EXPECT(thief_heard && rig.Errors() == 1);
+}
+
 SCENARIO(P6ReleaseRacesAFork, kSmall) {
   Latch gate;
   Rig rig(2, 1);
