@@ -26,7 +26,8 @@ TicketMemory::~TicketMemory() {
 }
 
 TicketMemory::Block* TicketMemory::Shelf::Take() {
-  if (spare == nullptr && returned.Peek() != nullptr) spare = returned.Exchange(nullptr);
+  if (spare == nullptr && returned.Peek() != nullptr)
+    spare = returned.Exchange<os::kAcquire>(nullptr);
   if (spare == nullptr) {
     void* const memory =
         allowance != 0 ? ::operator new(block_size, kCacheLine, std::nothrow) : nullptr;
@@ -43,7 +44,7 @@ TicketMemory::Block* TicketMemory::Shelf::Take() {
 TicketMemory::Allocation TicketMemory::Allocate(std::size_t size) {
   const std::size_t needed = size + sizeof(Block);
   Shelf& shelf = shelves_[needed <= shelves_[0].block_size ? 0 : 1];
-  if (needed <= shelf.block_size && !shelf.in_use.Exchange(true)) {
+  if (needed <= shelf.block_size && !shelf.in_use.Exchange<os::kAcquire>(true)) {
     Block* const block = shelf.Take();
     shelf.in_use.Store(false);
     if (block != nullptr) return {block + 1, true};
@@ -59,7 +60,7 @@ void TicketMemory::Free(Allocation allocation) noexcept {
   Block* newest = home->returned.Peek();
   do {
     block->next = newest;
-  } while (!home->returned.Replace(newest, block));
+  } while (!home->returned.Replace<os::kRelease>(newest, block));
 }
 
 }  // namespace jobpool::detail

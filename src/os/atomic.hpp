@@ -8,53 +8,70 @@
 
 namespace jobpool::os {
 
-// Every read acquires and every write releases: a read's partner is the write that it sees.
+inline constexpr std::memory_order kRelaxed = std::memory_order_relaxed;
+inline constexpr std::memory_order kAcquire = std::memory_order_acquire;
+inline constexpr std::memory_order kRelease = std::memory_order_release;
+inline constexpr std::memory_order kAcquireRelease = std::memory_order_acq_rel;
+
+// A read acquires and a write releases, unless the call names a weaker order. Each call has only
+// what it needs: `./dev test orders` looks for a scenario that fails with less.
 template <class T>
 class Atomic {
  public:
   constexpr explicit Atomic(T value = {}) : value_(value) {}
 
-  T Load() const { return Acquired(value_.load(std::memory_order_acquire)); }
+  T Load() const { return After<kAcquire>(value_.load(kAcquire)); }
 
-  // For a hint, on which no other read depends.
-  T Peek() const { return value_.load(std::memory_order_relaxed); }
+  // A relaxed load, for a hint or for a value that something else has ordered.
+  T Peek() const { return value_.load(kRelaxed); }
 
+  template <std::memory_order kOrder = kRelease>
   void Store(T value) {
-    NoteRelease(this);
-    value_.store(value, std::memory_order_release);
+    static_assert(kOrder == kRelease || kOrder == kRelaxed);
+    Before<kOrder>();
+    value_.store(value, kOrder);
   }
 
   // These return the value before.
+  template <std::memory_order kOrder = kAcquireRelease>
   T Add(T amount) {
-    NoteRelease(this);
-    return Acquired(value_.fetch_add(amount, std::memory_order_acq_rel));
+    Before<kOrder>();
+    return After<kOrder>(value_.fetch_add(amount, kOrder));
   }
   // Acquires only on reaching zero: short of that, another thread may free this object at once.
   T Subtract(T amount) {
-    NoteRelease(this);
-    const T before = value_.fetch_sub(amount, std::memory_order_acq_rel);
-    return before == amount ? Acquired(before) : before;
+    Before<kRelease>();
+    const T before = value_.fetch_sub(amount, kAcquireRelease);
+    return before == amount ? After<kAcquire>(before) : before;
   }
+  template <std::memory_order kOrder = kAcquireRelease>
   T Exchange(T value) {
-    NoteRelease(this);
-    return Acquired(value_.exchange(value, std::memory_order_acq_rel));
+    Before<kOrder>();
+    return After<kOrder>(value_.exchange(value, kOrder));
   }
+  template <std::memory_order kOrder = kAcquireRelease>
   T Or(T bits) {
-    NoteRelease(this);
-    return Acquired(value_.fetch_or(bits, std::memory_order_acq_rel));
+    Before<kOrder>();
+    return After<kOrder>(value_.fetch_or(bits, kOrder));
   }
 
-  // Acquires only on failure, for the same reason; `expected` then becomes the value found.
+  // On failure, `expected` becomes the value found. If another thread may free this object once the
+  // value is replaced, the order must not acquire.
+  template <std::memory_order kOrder = kAcquireRelease>
   bool Replace(T& expected, T desired) {
-    NoteRelease(this);
-    return value_.compare_exchange_strong(expected, desired, std::memory_order_acq_rel) ||
-           Acquired(false);
+    Before<kOrder>();
+    return After<kOrder>(value_.compare_exchange_strong(expected, desired, kOrder));
   }
 
  private:
-  template <class Result>
-  Result Acquired(Result result) const {
-    NoteAcquire(this);
+  // These two show an operation's order to ThreadSanitizer.
+  template <std::memory_order kOrder>
+  void Before() const {
+    if constexpr (kOrder == kRelease || kOrder == kAcquireRelease) NoteRelease(this);
+  }
+  template <std::memory_order kOrder, class Result>
+  Result After(Result result) const {
+    if constexpr (kOrder == kAcquire || kOrder == kAcquireRelease) NoteAcquire(this);
     return result;
   }
 
