@@ -26,6 +26,9 @@ namespace jobpool::detail {
 // An addition always succeeds, where a compare-and-swap would fail more often the more CPUs there
 // are. The holder of the lock learns from the same word how far the workers have got. Until it
 // looks, it counts their jobs as still queued, and the jobs before those as still running.
+//
+// The word also carries the jobs to the workers, and what the workers have done back to the lock.
+// A cell's type orders only its emptying before its next filling.
 class FrontRing {
  public:
   enum class Took {
@@ -60,7 +63,7 @@ class FrontRing {
     struct alignas(64) Cell {
       void MoveTo(JobBox& job) {
         os::PrefetchToWrite(this);
-        job.Adopt(*type.Load(), storage.data(), accepted_at);
+        job.Adopt(*type.Peek(), storage.data(), accepted_at);
         type.Store(nullptr);
       }
 
@@ -101,7 +104,7 @@ class FrontRing {
     Shared::Cell& cell = CellOf(tail_++);
     offer.construct(cell.storage.data(), offer.source);
     cell.accepted_at = accepted_at;
-    cell.type.Store(offer.type);
+    cell.type.Store<os::kRelaxed>(offer.type);
   }
   // A worker had the cells last, so a pusher fetches them ahead.
   void PrefetchForPuts() const { os::PrefetchToWrite(&CellOf(tail_ + 2)); }
@@ -113,7 +116,7 @@ class FrontRing {
   // have taken the rest of the open run meanwhile, and the ring is then closed.
   bool Take(JobBox& job) {
     if (IsOpen()) {
-      CatchUpWith(Run(shared_->word_.Add(Run::kOneTry)));
+      CatchUpWith(Run(shared_->word_.Add<os::kAcquire>(Run::kOneTry)));
       if (!IsOpen()) return false;
     }
     CellOf(head_++).MoveTo(job);
@@ -133,7 +136,7 @@ class FrontRing {
       // Nobody can be taking a job, so no count is lost by overwriting the word.
       if (head_ < end) shared_->word_.Store(WordFor(end, errand));
     } else if (end != open_end_ || errand != errand_) {
-      std::uint64_t word = shared_->word_.Load();
+      std::uint64_t word = shared_->word_.Peek();
       do {
         CatchUpWith(Run(word));
       } while (!shared_->word_.Replace(word, WordFor(end, errand)));
