@@ -79,7 +79,7 @@ void Theft::End() {
   fork.error = std::move(error_);
   fork.theft = nullptr;
   if (victim_->awaited.Peek() != this) return;
-  victim_->awaited.Store(nullptr);
+  victim_->awaited.Store<os::kRelaxed>(nullptr);
   victim_->mutex.Wake(victim_->parker);
 }
 
@@ -105,9 +105,9 @@ bool Theft::Await(Engine& engine, Fork& fork, bool helps) {
   try {
     while (fork.theft != nullptr) {
       // This comes before the mark that a failed steal leaves, so whoever finds that sees this.
-      own.awaited.Store(fork.theft);
+      own.awaited.Store<os::kRelaxed>(fork.theft);
       if (Theft part(own); helps && part.StealPartOf(*fork.theft)) {
-        own.awaited.Store(nullptr);
+        own.awaited.Store<os::kRelaxed>(nullptr);
         const os::Unlocked unlocked(own.mutex);
         // End takes another deque's lock, so it must come before this one is taken again.
         RunThen([&] { part.RunPart(engine); }, [&] { part.End(); });
@@ -117,7 +117,7 @@ bool Theft::Await(Engine& engine, Fork& fork, bool helps) {
     }
   } catch (...) {
     // This thread is being ended, but the thief is still using its stack.
-    own.awaited.Store(fork.theft);
+    own.awaited.Store<os::kRelaxed>(fork.theft);
     while (fork.theft != nullptr) Sleep(own);
     throw;
   }
@@ -127,7 +127,7 @@ bool Theft::Await(Engine& engine, Fork& fork, bool helps) {
 void Theft::WakeOwners(ForkDeque& own) {
   for (const Theft* theft = own.running; theft != nullptr; theft = theft->outer_) {
     ForkDeque& owner = *theft->victim_;
-    if (owner.awaited.Load() != theft) continue;
+    if (owner.awaited.Peek() != theft) continue;
     const os::PromptLock lock(owner.mutex);
     owner.mutex.Wake(owner.parker);
   }

@@ -18,7 +18,7 @@ namespace jobpool::detail {
 class ThiefLine {
  public:
   // For a thief, before it tells the owner. Returns its place.
-  std::uint32_t Enter() { return entered_.Add(1); }
+  std::uint32_t Enter() { return entered_.Add<os::kRelaxed>(1); }
 
   // Nothing but speed depends on the order, so this soon gives up on a thief that has lost its CPU.
   void AwaitTurn(std::uint32_t place) const {
@@ -28,7 +28,7 @@ class ThiefLine {
 
   // --- The rest needs the pool's lock. ---
 
-  void Leave() { left_.Store(left_.Peek() + 1); }
+  void Leave() { left_.Store<os::kRelaxed>(left_.Peek() + 1); }
 
   // How many thieves have entered since the last call.
   std::uint32_t TakeNewcomers() {

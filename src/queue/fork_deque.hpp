@@ -27,12 +27,17 @@ namespace jobpool::detail {
 //
 // That is why a fork cannot be missed by a worker that is falling asleep. Either that worker finds
 // the fork, or the owner finds its mark and announces the deque again.
+//
+// Push and Steal each acquire what the other released: the fork one way, and the thief's `awaited`
+// the other. An owner whose fork was stolen takes the lock, so TakeBack orders nothing.
 class ForkDeque : public Link<> {
  public:
   // Forks that are nested more deeply than this run as plain calls.
   static constexpr std::size_t kCapacity = 128;
 
-  explicit ForkDeque(std::size_t cpus) : spin(tuning::kSpin, cpus) { cells_[0].Store(Mark()); }
+  explicit ForkDeque(std::size_t cpus) : spin(tuning::kSpin, cpus) {
+    cells_[0].Store<os::kRelaxed>(Mark());
+  }
 
   // --- For the owner, without the lock ---
 
@@ -52,7 +57,7 @@ class ForkDeque : public Link<> {
     return cells_[depth_++].Exchange(&fork) != nullptr;
   }
   // If it returns false, ForgetStolen must come before the next Push.
-  bool TakeBack() { return cells_[--depth_].Exchange(nullptr) != Mark(); }
+  bool TakeBack() { return cells_[--depth_].Exchange<os::kRelaxed>(nullptr) != Mark(); }
   // For a thread that may not offer forks.
   void MakeFull() { depth_ = kCapacity; }
 
@@ -61,7 +66,7 @@ class ForkDeque : public Link<> {
   // Every older fork was stolen before this one, so the deque is empty. Thieves are sent back to
   // the cell that the next Push will use, and so is the mark of one that has given up.
   void ForgetStolen() REQUIRES(mutex) {
-    cells_[depth_].Store(cells_[oldest_].Exchange(nullptr));
+    cells_[depth_].Store<os::kRelaxed>(cells_[oldest_].Exchange<os::kRelaxed>(nullptr));
     oldest_ = depth_;
     unwanted_ = 0;
   }
