@@ -86,7 +86,7 @@ class Engine final : public RefCounted {
   bool Inherited() const { return origin_.Forked(); }
   // These two are for a thread that is running one of the pool's jobs or forks.
   bool WasCancelled() const { return stop_.Requested(); }
-  std::size_t RecentLimit() const { return recent_limit_.Load(); }
+  std::size_t RecentLimit() const { return recent_limit_.Peek(); }
   // Gives an exception to on_error, or to standard error once the pool is released.
   void Report(std::exception_ptr error) EXCLUDES(mutex_);
 

@@ -95,7 +95,7 @@ class Loop {
     try {
       if (last - first > chunks.Size() && CanHalve(first, last, plan_.grain)) {
         Piece piece(*this, chunks, first, last);
-        return !failed_.Load() && !stopped_.Load() && body_.Split(piece, value);
+        return !failed_.Peek() && !stopped_.Peek() && body_.Split(piece, value);
       }
       while (first != last && !Halted()) {
         const Position size = std::min(last - first, chunks.Size());
@@ -107,20 +107,20 @@ class Loop {
     } catch (...) {
       std::exception_ptr error = std::current_exception();
       if (error == nullptr) {
-        stopped_.Store(true);
+        stopped_.Store<os::kRelaxed>(true);
         throw;
       }
-      failed_.Exchange(true) ? engine_.Report(std::move(error)) : error_.swap(error);
+      failed_.Exchange<os::kRelaxed>(true) ? engine_.Report(std::move(error)) : error_.swap(error);
     }
     return false;
   }
 
   bool Halted() {
-    if (failed_.Load() || stopped_.Load()) return true;
+    if (failed_.Peek() || stopped_.Peek()) return true;
     if (plan_.stop == nullptr || !(engine_.WasCancelled() || os::StopRequested(*plan_.stop))) {
       return false;
     }
-    stopped_.Store(true);
+    stopped_.Store<os::kRelaxed>(true);
     return true;
   }
 

@@ -10,7 +10,7 @@
 namespace jobpool::detail {
 
 void ResultTicket::BeginReading() {
-  readers_.Store(1);
+  readers_.Store<os::kRelaxed>(1);
   AddRefUnshared();
   engine().AddRef();
 }
@@ -50,7 +50,7 @@ bool ResultTicket::OnEnded(Status /*status*/) {
 
 void ResultTicket::EndRefused(Status reason) {
   status_ = static_cast<std::uint8_t>(reason);
-  ended_.Store(true);
+  ended_.Store<os::kRelaxed>(true);
 }
 
 Status ResultTicket::Wait(os::Time deadline) {
@@ -76,7 +76,8 @@ Status ResultTicket::Wait(os::Time deadline) {
 
 void* ResultTicket::Take() {
   const Status outcome = Wait(os::kNever);
-  if ((flags_.Or(kTaken) & kTaken) != 0) throw std::logic_error("jobpool: Get was called twice");
+  if ((flags_.Or<os::kRelaxed>(kTaken) & kTaken) != 0)
+    throw std::logic_error("jobpool: Get was called twice");
   if (outcome == Status::kFailed) std::rethrow_exception(std::exchange(error_, nullptr));
   if (outcome != Status::kOk) throw Error(outcome);
   return result();

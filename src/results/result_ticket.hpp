@@ -24,7 +24,7 @@ class ResultTicket : public Ticket {
   // Makes the caller the first reader, before any other thread can reach the ticket. The readers
   // together keep the ticket and the engine alive.
   void BeginReading();
-  void AddReader() { readers_.Add(1); }
+  void AddReader() { readers_.Add<os::kRelaxed>(1); }
   void DropReader() noexcept;
 
   // For a ticket that was not accepted, and that no other thread knows of.
