@@ -1,6 +1,7 @@
 // Runs the scenarios. docs/checking.md has the flags.
 #include "scenario.hpp"
 #include "strategy.hpp"
+#include "weakening.hpp"
 
 #include <getopt.h>
 
@@ -34,7 +35,7 @@ std::vector<Scenario>& Registry() {
 [[noreturn]] void Usage() {
   std::fputs(
       "usage: schedules [--only PREFIX] [--cpus N] [--random N] [--seed N] [--no-exhaustive]\n"
-      "                 [--replay CHOICES]\n",
+      "                 [--replay CHOICES] [--weaken FILE:LINE:METHOD:HALF] [--list-orders]\n",
       stderr);
   std::exit(2);
 }
@@ -47,12 +48,14 @@ std::uint64_t Number(const char* text) {
 }
 
 Flags Parse(int argc, char** argv) {
-  const std::array<option, 7> known{{{"only", required_argument, nullptr, 'o'},
+  const std::array<option, 9> known{{{"only", required_argument, nullptr, 'o'},
                                      {"cpus", required_argument, nullptr, 'c'},
                                      {"random", required_argument, nullptr, 'n'},
                                      {"seed", required_argument, nullptr, 's'},
                                      {"no-exhaustive", no_argument, nullptr, 'x'},
-                                     {"replay", required_argument, nullptr, 'r'}}};
+                                     {"replay", required_argument, nullptr, 'r'},
+                                     {"weaken", required_argument, nullptr, 'w'},
+                                     {"list-orders", no_argument, nullptr, 'l'}}};
   Flags flags;
   for (int flag = 0; (flag = getopt_long(argc, argv, "", known.data(), nullptr)) != -1;) {
     if (flag == 'o') flags.only = optarg;
@@ -61,6 +64,8 @@ Flags Parse(int argc, char** argv) {
     if (flag == 's') flags.seed = Number(optarg);
     if (flag == 'x') flags.exhaustive = false;
     if (flag == 'r') flags.replay = optarg;
+    if (flag == 'w' && !Weaken(optarg)) Usage();
+    if (flag == 'l') ListOrders();
     if (flag == '?') Usage();
   }
   if (optind != argc || flags.cpus.front() == 0) Usage();

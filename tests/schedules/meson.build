@@ -6,11 +6,14 @@ schedule_build = {
 schedule_include = [include_directories('.'), public_include, private_include]
 scheduler = static_library(
   'scheduler',
+  'checked.cpp',
   'fiber.cpp',
+  'happens_before.cpp',
   'heap.cpp',
-  'main.cpp',
   'scheduler.cpp',
+  'store_history.cpp',
   'strategy.cpp',
+  'weakening.cpp',
   include_directories: schedule_include,
   kwargs: schedule_build,
 )
@@ -22,6 +25,7 @@ scheduler_dep = declare_dependency(
 schedules = executable(
   'schedules',
   engine_sources,
+  'main.cpp',
   'os/seam.cpp',
   'rig.cpp',
   'simple_lock/mutex.cpp',
@@ -33,6 +37,8 @@ schedules = executable(
   'scenarios/futures.cpp',
   'scenarios/helping.cpp',
   'scenarios/life.cpp',
+  'scenarios/orders.cpp',
+  'scenarios/orders_of_parts.cpp',
   'scenarios/overflow.cpp',
   'scenarios/queue.cpp',
   'scenarios/turns.cpp',
@@ -46,6 +52,7 @@ test('schedules', schedules, suite: 'schedules', timeout: 900, priority: 10)
 lock_schedules = executable(
   'lock_schedules',
   '../../src/os/mutex.cpp',
+  'main.cpp',
   'real_lock/futex.cpp',
   'real_lock/scenarios.cpp',
   include_directories: schedule_include,
@@ -53,6 +60,17 @@ lock_schedules = executable(
   kwargs: schedule_build,
 )
 test('schedules of the real lock', lock_schedules, args: ['--cpus', '2'], suite: 'schedules', timeout: 300)
+
+model_test = executable(
+  'model_test',
+  'model_test.cpp',
+  'simple_lock/mutex.cpp',
+  include_directories: [include_directories('simple_lock'), schedule_include],
+  link_with: doctest_main,
+  dependencies: [scheduler_dep, doctest_dep],
+  kwargs: schedule_build,
+)
+test('memory model', model_test, suite: 'schedules', timeout: 120)
 
 seam_test = executable(
   'seam_test',

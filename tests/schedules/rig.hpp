@@ -3,6 +3,7 @@
 
 #include <jobpool/jobpool.hpp>
 
+#include "checked.hpp"
 #include "scenario.hpp"
 
 #include <concepts>
@@ -41,22 +42,24 @@ enum class JobKind {
 void RunRecorded(Record& record, const std::stop_token& token);
 void DestroyRecorded(Record& record);
 
-// Move-only. The pool has accepted it if and only if it has moved it.
+// Move-only. The pool has accepted it if and only if it has moved it. Its one member is
+// checked, so a data race on any memory that the pool keeps a job in fails the schedule.
 template <JobKind kKind>
 class TrackedJob {
  public:
   explicit TrackedJob(Record& record) : record_(&record) {}
   // NOLINTNEXTLINE(performance-noexcept-move-constructor): that is what the kind is for.
   TrackedJob(TrackedJob&& other) noexcept(kKind != JobKind::kMoveMayThrow)
-      : record_(std::exchange(other.record_, nullptr)) {
-    record_->accepted = true;
+      : record_(other.record_.Get()) {
+    other.record_.Set(nullptr);
+    record().accepted = true;
     if (kKind == JobKind::kMoveMayThrow) ExpectNoLock();
   }
   ~TrackedJob() {
-    if (record_ != nullptr) DestroyRecorded(*record_);
+    if (record_.Get() != nullptr) DestroyRecorded(record());
   }
 
-  Record& record() const { return *record_; }
+  Record& record() const { return *record_.Get(); }
 
   int operator()() requires(kKind != JobKind::kTakesToken) { return Run({}); }
   int operator()(const std::stop_token& token) requires(kKind == JobKind::kTakesToken) {
@@ -64,17 +67,17 @@ class TrackedJob {
   }
   void OnDropped(Status reason) noexcept {
     ExpectNoLock();
-    ++record_->drops;
-    record_->drop_reason = reason;
+    ++record().drops;
+    record().drop_reason = reason;
   }
 
  private:
   int Run(const std::stop_token& token) {
-    RunRecorded(*record_, token);
+    RunRecorded(record(), token);
     return 42;
   }
 
-  Record* record_;
+  Checked<Record*> record_;
 };
 
 // A job that throws an int when a push copies it.
@@ -96,7 +99,10 @@ class Rig {
 
   jobpool::Pool* operator->() const { return pool_; }
   jobpool::Pool& operator*() const { return *pool_; }
-  void DestroyPool() { delete std::exchange(pool_, nullptr); }
+  // A job that the destructor waits for may still reach the pool through the rig.
+  void DestroyPool() {
+    if (!std::exchange(pool_destroyed_, true)) delete pool_;
+  }
 
   // A job that calls `body`, with or without a token, and returns 42.
   template <JobKind kKind = JobKind::kPlain, class Body = void (*)()>
@@ -148,6 +154,7 @@ class Rig {
 
   std::list<Record> records_;
   jobpool::Pool* pool_ = nullptr;
+  bool pool_destroyed_ = false;
   jobpool::PoolStats stats_;  // As of the last unlock.
   std::size_t awake_ = 0;
   std::size_t most_dequeued_ = 0;

@@ -3,7 +3,9 @@
 
 #include <os/stop.hpp>
 
+#include "happens_before.hpp"
 #include "scheduler.hpp"
+#include "store_history.hpp"
 
 #include <chrono>
 #include <functional>
@@ -13,7 +15,7 @@
 #include <vector>
 
 // Every scenario gets random schedules, on 1, 2 and 8 CPUs. A kSmall one also gets every schedule
-// with up to two preemptions, early timers or mishaps.
+// with up to two preemptions, early timers, mishaps or stale reads.
 #define SCENARIO(name, size)                                                               \
   void name();                                                                             \
   const bool k##name##Added = ::schedules::Add({#name, ::schedules::Size::size, &(name)}); \
@@ -51,18 +53,25 @@ class Thread {
   bool joined_ = false;
 };
 
+// Like Settle, it lets every store arrive and orders nothing, so it hides no data race.
 template <std::predicate F>
 void WaitUntil(const F& condition) {
   Step("a condition of the scenario's", Condition(condition));
+  DeliverStores();
 }
 
+// Each CountDown happens before the return of Wait, as with std::latch.
 class Latch {
  public:
   explicit Latch(int count = 1) : count_(count) {}
 
-  void CountDown() { --count_; }
+  void CountDown() {
+    counted_.Release();
+    --count_;
+  }
   void Wait() const {
     Step("a latch", Condition([this] { return count_ <= 0; }));
+    counted_.Acquire();
   }
   // Bodies for jobs.
   auto Waiter() const {
@@ -77,6 +86,7 @@ class Latch {
 
  private:
   int count_;
+  SyncPoint counted_;
 };
 
 // A scope in which waiting for a timer is what the scenario means to do.
@@ -95,6 +105,7 @@ inline void Sleep(std::chrono::nanoseconds time) {
 
 inline void WaitForStop(const std::stop_token& token) {
   Step("its token", Condition([&] { return token.stop_requested(); }));
+  StopRequests().Acquire();
 }
 
 template <class Exception, std::invocable F>

@@ -1,8 +1,12 @@
 #include "scheduler.hpp"
 
+#include "checked.hpp"
 #include "fiber.hpp"
+#include "happens_before.hpp"
 #include "heap.hpp"
+#include "store_history.hpp"
 #include "strategy.hpp"
+#include "weakening.hpp"
 
 #include <algorithm>
 #include <array>
@@ -146,8 +150,10 @@ void Enter() {
 
 void RunSchedule(std::string_view name, void (*scenario)(), std::size_t cpus, Strategy& strategy) {
   run = {.name = name, .strategy = &strategy, .rules = {.cpus = cpus}};
+  ForgetPlainAccesses();
   BeginHeapCheck();
   outside.SwitchTo(fibers[StartThread("main", false, scenario)]);
+  ForgetStores();
   for (Thread& thread : Threads()) thread.name = std::string();
   if (const char* problem = EndHeapCheck()) Fail(problem);
 }
@@ -161,9 +167,9 @@ void Fail(std::string_view why) {
     replay += std::to_string(step) + '=' + std::to_string(choices[step]) + ',';
   }
   const std::string name(run.name);
-  std::fprintf(stderr, "FAILED %s: %s\n  replay: %s --only %s --cpus %zu --replay '%s'\n",
+  std::fprintf(stderr, "FAILED %s: %s\n  replay: %s --only %s --cpus %zu --replay '%s'%s\n",
                name.c_str(), std::string(why).c_str(), program_invocation_name, name.c_str(),
-               run.rules.cpus, replay.c_str());
+               run.rules.cpus, replay.c_str(), WeakeningFlag().c_str());
   run.reporting = true;
   Report();
 }
@@ -184,11 +190,19 @@ bool Mishap() {
   return Choose(options) == 1;
 }
 
+std::size_t Staleness(std::size_t most) {
+  std::array<Option, kMostStaleness + 1> options;
+  options.fill({Kind::kStaleRead, run.current});
+  options[0].kind = Kind::kFree;
+  return Choose(std::span(options).first(most + 1));
+}
+
 void Settle() {
   Thread& self = threads[run.current];
   self.settling = true;
   Step("the others to block");
   self.settling = false;
+  DeliverStores();
 }
 
 bool AnyTimerSet() { return NextTimer() != nullptr; }
@@ -205,15 +219,19 @@ ThreadId StartThread(std::string name, bool of_pool, std::function<void()> main)
   threads[id].of_pool = of_pool;
   threads[id].main = std::move(main);
   fibers[id].Reset(&Enter);
+  OrderThreadStart(id);
   return id;
 }
 
 void JoinThread(ThreadId thread) {
   if (thread == run.current) Fail("a thread joins itself");
   Step(threads[thread].name.c_str(), Condition([thread] { return threads[thread].ended; }));
+  OrderThreadJoin(thread);
 }
 
 ThreadId ThisThread() { return run.current; }
+
+const std::string& NameOf(ThreadId thread) { return threads[thread].name; }
 
 std::size_t LivePoolThreads() {
   const auto live = [](const Thread& thread) { return thread.of_pool && !thread.ended; };

@@ -16,6 +16,9 @@ namespace schedules {
 class Strategy;
 using ThreadId = std::size_t;
 
+inline constexpr std::size_t kMostThreads = 64;
+inline constexpr std::size_t kMostSteps = 20000;
+
 // A reference to a condition that the scheduler polls. It must have no effects.
 class Condition {
  public:
@@ -61,7 +64,12 @@ void Step(const char* what = "its turn", Condition ready = {},
 // Whether something that may go wrong here does.
 bool Mishap();
 
-// Returns once no other thread can run without a timer.
+// How many stores too old the value is that a load sees, from 0 to `most`.
+inline constexpr std::size_t kMostStaleness = 4;
+std::size_t Staleness(std::size_t most);
+
+// Returns once no other thread can run without a timer. It is like a long sleep: every store has
+// arrived by then, but nothing is ordered by it.
 void Settle();
 bool AnyTimerSet();
 jobpool::os::Time VirtualNow();
@@ -71,6 +79,7 @@ void PassTime(jobpool::os::Duration length);
 ThreadId StartThread(std::string name, bool of_pool, std::function<void()> main);
 void JoinThread(ThreadId thread);
 ThreadId ThisThread();
+const std::string& NameOf(ThreadId thread);
 std::size_t LivePoolThreads();
 
 // What the real system keeps for each thread.

@@ -37,10 +37,14 @@ void RandomPriorities::Next() {
   demotion_odds_ = std::max<std::uint64_t>(length_ >> (random_() % 6), 2);
   timer_odds_ = std::uint64_t{8} << (random_() % 10);
   mishap_odds_ = std::uint64_t{2} << (random_() % 8);
+  stale_odds_ = std::uint64_t{2} << (random_() % 4);
 }
 
 std::size_t RandomPriorities::Choose(std::span<const Option> options, std::size_t step) {
   length_ = step;
+  if (options.back().kind == Kind::kStaleRead) {
+    return OneIn(stale_odds_) ? 1 + static_cast<std::size_t>(random_() % (options.size() - 1)) : 0;
+  }
   if (options.back().kind == Kind::kMishap && OneIn(mishap_odds_)) return options.size() - 1;
   if (options.back().kind == Kind::kEarlyTimer && OneIn(timer_odds_)) return options.size() - 1;
   if (OneIn(demotion_odds_)) priority_[options.front().thread] = --lowest_;

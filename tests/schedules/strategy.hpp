@@ -14,15 +14,13 @@
 
 namespace schedules {
 
-inline constexpr std::size_t kMostThreads = 64;
-inline constexpr std::size_t kMostSteps = 20000;
-
 struct Option {
   enum class Kind : std::uint8_t {
     kFree,        // The thread goes on, or takes over from one that has blocked.
     kPreemption,  // It takes over from one that could have gone on.
     kEarlyTimer,  // Time jumps to its deadline, though some thread could have run.
     kMishap,      // A spurious wake-up, or a thread that fails to start.
+    kStaleRead,   // A load sees a value that has been overwritten.
   };
 
   Kind kind;
@@ -58,7 +56,8 @@ class Exhaustive final : public Strategy {
 };
 
 // Runs the thread of highest priority, and at a few random steps gives the running one the lowest
-// (Burckhardt et al.'s PCT). Timers fire early and mishaps happen at rates drawn for the schedule.
+// (Burckhardt et al.'s PCT). Early timers, mishaps and stale reads come at rates drawn for the
+// schedule. A load is stale at most half of the time, so a loop that polls comes to an end.
 class RandomPriorities final : public Strategy {
  public:
   explicit RandomPriorities(std::uint64_t seed) : random_(seed) { Next(); }
@@ -76,6 +75,7 @@ class RandomPriorities final : public Strategy {
   std::uint64_t demotion_odds_ = 1;
   std::uint64_t timer_odds_ = 1;
   std::uint64_t mishap_odds_ = 1;
+  std::uint64_t stale_odds_ = 1;
 };
 
 // The schedule that a failure printed: STEP=OPTION pairs, with the first option at other steps.

@@ -6,9 +6,11 @@
 #include <os/stop.hpp>
 #include <os/thread.hpp>
 
+#include "../happens_before.hpp"
 #include "../rig.hpp"
 #include "../scheduler.hpp"
 
+#include <algorithm>
 #include <list>
 #include <string>
 #include <system_error>
@@ -70,6 +72,8 @@ namespace {
 struct Registration {
   const StopCallback* owner;
   detail::StopHandler handler;
+  // Orders the registration before the call, and the call before the destructor.
+  schedules::SyncPoint handed_over{};
 };
 struct Call {
   const StopCallback* owner;
@@ -82,9 +86,12 @@ std::list<Call> calls;
 void Invoke(void* registered) {
   const Registration registration = *static_cast<Registration*>(registered);
   const auto call = calls.insert(calls.end(), {registration.owner, schedules::ThisThread()});
+  registration.handed_over.Acquire();
+  schedules::StopRequests().Acquire();
   Step();
   registration.handler();
   Step();
+  if (call->owner != nullptr) static_cast<Registration*>(registered)->handed_over.Release();
   calls.erase(call);
 }
 
@@ -99,13 +106,16 @@ StopSource StopSource::Make() {
 
 bool StopRequested(const std::stop_token& token) {
   if (token.stop_possible()) Step();
-  return token.stop_requested();
+  if (!token.stop_requested()) return false;
+  schedules::StopRequests().Acquire();
+  return true;
 }
 
 void StopSource::Request() const {
   schedules::ExpectNoLock();
   std::stop_source copy = source_;
   Step();
+  schedules::StopRequests().Release();
   copy.request_stop();
 }
 
@@ -116,6 +126,7 @@ StopCallback::StopCallback(const std::stop_token& token, void (*function)(void*)
   schedules::ExpectNoLock();
   Step();
   registrations.push_back({this, {function, context}});
+  registrations.back().handed_over.Release();
   ::new (callback_.data()) Callback(token, detail::StopHandler{&Invoke, &registrations.back()});
 }
 
@@ -129,7 +140,10 @@ StopCallback::~StopCallback() {
   };
   Step("a stop callback to return", Condition(not_running_elsewhere));
   reinterpret_cast<Callback*>(callback_.data())->~Callback();
-  registrations.remove_if([this](const Registration& entry) { return entry.owner == this; });
+  const auto own = std::find_if(registrations.begin(), registrations.end(),
+                                [this](const Registration& entry) { return entry.owner == this; });
+  own->handed_over.Acquire();
+  registrations.erase(own);
   for (Call& call : calls) {
     if (call.owner == this) call.owner = nullptr;
   }

@@ -20,9 +20,10 @@ std::list<Sleeper> sleepers;
 
 Time Now() { return schedules::VirtualNow(); }
 
-// No step comes between the load and joining the sleepers, as in the kernel.
+// No step comes between the load and joining the sleepers, as in the kernel, whose barriers also
+// keep the load from being stale. Neither a sleep nor a wake-up orders anything else.
 void SleepWhileEqual(const FutexWord& word, std::uint32_t value, Time deadline) {
-  if (word.load(std::memory_order_relaxed) != value || schedules::Mishap()) return;
+  if (word.Newest() != value || schedules::Mishap()) return;
   const auto self = sleepers.insert(sleepers.end(), {&word, false});
   schedules::Step("a futex", schedules::Condition([&] { return self->woken; }), deadline);
   sleepers.erase(self);

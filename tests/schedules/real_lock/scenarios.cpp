@@ -1,8 +1,9 @@
 // src/os/mutex.cpp itself under the scheduler. A lost wake-up shows as a deadlock, or as a thread
-// that only a timer can wake.
+// that only a timer can wake. A missing memory order shows as a data race on what the lock guards.
 #include <os/lock.hpp>
 #include <os/mutex.hpp>
 
+#include "checked.hpp"
 #include "scenario.hpp"
 
 #include <chrono>
@@ -16,12 +17,13 @@ using jobpool::os::Parker;
 
 SCENARIO(LockThreeThreadsTakeTurns, kSmall) {
   Mutex mutex;
-  int holders = 0;
+  Checked<int> holders;
   const auto hold = [&] {
     const Lock lock(mutex);
-    EXPECT(++holders == 1);
+    EXPECT(holders.Get() == 0);
+    holders.Set(1);
     Step();
-    --holders;
+    holders.Set(0);
   };
   const Thread a(hold), b(hold);
   hold();
@@ -48,15 +50,15 @@ SCENARIO(LockAThreadFallsAsleepWhileItChangesHands, kSmall) {
 SCENARIO(LockWakeReachesAWaiterBesideAContender, kSmall) {
   Mutex mutex;
   Parker parker;
-  bool go = false;
+  Checked<bool> go;
   const Thread waiter([&] {
     const Lock lock(mutex);
     const jobpool::os::Spin spin{.length = std::chrono::microseconds(1), .defers = Mishap()};
-    while (!go) mutex.Wait(parker, jobpool::os::kNever, spin);
+    while (!go.Get()) mutex.Wait(parker, jobpool::os::kNever, spin);
   });
   const Thread contender([&] { const Lock lock(mutex); });
   const Lock lock(mutex);
-  go = true;
+  go.Set(true);
   mutex.Wake(parker);
 }
 

@@ -166,6 +166,7 @@ SCENARIO(P5StatsCountEachJobOnceWhileTheFrontIsTaken, kSmall) {
   gate.CountDown();
   for (int i = 0; i < 2; ++i) {
     const auto begun = static_cast<std::uint64_t>(rig.Ran());
+    DeliverStores();  // A program could learn of those jobs only by synchronising with them.
     const jobpool::PoolStats stats = rig->Stats();
     EXPECT(stats.queued + stats.running + stats.succeeded == 5);
     EXPECT(stats.running + stats.succeeded >= begun);

@@ -13,6 +13,7 @@ void Mutex::Lock() NO_THREAD_SAFETY_ANALYSIS {
 
 void Mutex::Take() {
   held_ = true;
+  unlocked_.Acquire();
   holder_ = schedules::ThisThread();
   ++schedules::ThisThreadState().locks_held;
 }
@@ -20,6 +21,7 @@ void Mutex::Take() {
 void Mutex::Unlock() NO_THREAD_SAFETY_ANALYSIS {
   AssertHeld();
   if (before_unlock) before_unlock();
+  unlocked_.Release();
   held_ = false;
   --schedules::ThisThreadState().locks_held;
 }

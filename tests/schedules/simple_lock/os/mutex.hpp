@@ -6,6 +6,7 @@
 #include <os/atomic.hpp>
 #include <os/clock.hpp>
 
+#include "happens_before.hpp"
 #include "os/canary.hpp"
 
 #include <functional>
@@ -46,6 +47,7 @@ class CAPABILITY("mutex") Mutex {
 
   bool held_ = false;
   schedules::ThreadId holder_ = 0;
+  schedules::SyncPoint unlocked_;
   schedules::Canary canary_;
 };
 

@@ -1,0 +1,165 @@
+// The lock-free parts of the engine, each by itself. In a whole pool the lock orders so much that
+// few schedules depend on their memory orders alone.
+#include <jobpool/detail/offer.hpp>
+#include <os/lock.hpp>
+#include <os/mutex.hpp>
+
+#include "../checked.hpp"
+#include "../scenario.hpp"
+#include "base/ref.hpp"
+#include "engine/wait_group.hpp"
+#include "job/job_box.hpp"
+#include "job/ticket_memory.hpp"
+#include "queue/front_ring.hpp"
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <new>
+#include <stdexcept>
+#include <utility>
+
+namespace schedules {
+namespace {
+
+using jobpool::detail::FrontRing;
+using jobpool::detail::JobBox;
+
+// Moving it into a cell writes there, and moving it out reads and writes.
+struct CheckedJob {
+  void operator()() const {}
+
+  Checked<int> state;
+};
+
+void Put(FrontRing& ring) {
+  CheckedJob job;
+  ring.Put(jobpool::detail::OfferAt<void, CheckedJob>(&job), {});
+}
+
+void OpenAll(FrontRing& ring) { ring.OpenUpTo(ring.tail(), ring.tail()); }
+
+// Does as a worker between two jobs. Returns whether it got one.
+bool TakeUnlocked(FrontRing& ring) {
+  JobBox job;
+  if (ring.shared().TryTake(job) == FrontRing::Took::kNothing) return false;
+  job.DestroyJob();
+  return true;
+}
+
+// Takes what the worker has left, and checks that each job was taken once.
+void ExpectTheRest(FrontRing& ring, std::uint64_t taken_unlocked) {
+  ring.Close();
+  EXPECT(ring.taken_unlocked() == taken_unlocked);
+  for (JobBox job; ring.head() != ring.tail(); job.DestroyJob()) EXPECT(ring.Take(job));
+}
+
+// In these, the main thread is the holder of the lock.
+SCENARIO(OrderRingAJobIsWholeWhenARunIsOpenedOrLengthened, kSmall) {
+  FrontRing ring(2);
+  std::uint64_t taken = 0;
+  Thread worker([&] {
+    while (TakeUnlocked(ring)) ++taken;
+  });
+  for (int i = 0; i < 2; ++i) Put(ring), OpenAll(ring);
+  worker.Join();
+  ExpectTheRest(ring, taken);
+}
+
+// A worker's taking of a job is what counts its last one as ended. `look` learns of that.
+void ExpectACountedJobToHaveEnded(void (*look)(FrontRing&)) {
+  FrontRing ring(2);
+  Checked<int> data;
+  bool took = false;
+  Put(ring), OpenAll(ring);
+  Thread worker([&] { data.Set(1), took = TakeUnlocked(ring); });
+  look(ring);
+  if (ring.taken_unlocked() == 1) EXPECT(data.Get() == 1);
+  worker.Join();
+  ExpectTheRest(ring, took ? 1 : 0);
+}
+
+SCENARIO(OrderRingAJobHasEndedWhenCatchUpCountsIt, kSmall) {
+  ExpectACountedJobToHaveEnded([](FrontRing& ring) { ring.CatchUp(); });
+}
+
+SCENARIO(OrderRingAJobHasEndedWhenCloseCountsIt, kSmall) {
+  ExpectACountedJobToHaveEnded([](FrontRing& ring) { ring.Close(); });
+}
+
+SCENARIO(OrderRingAJobHasEndedWhenTakeCountsIt, kSmall) {
+  ExpectACountedJobToHaveEnded([](FrontRing& ring) {
+    if (JobBox job; ring.Take(job)) job.DestroyJob();
+  });
+}
+
+void ExpectACellWithSpaceToBeEmpty(bool (*has_space)(const FrontRing&)) {
+  FrontRing ring(1);
+  Put(ring), OpenAll(ring);
+  Thread worker([&] { EXPECT(TakeUnlocked(ring)); });
+  ring.CatchUp();
+  if (has_space(ring)) Put(ring);
+  worker.Join();
+  ExpectTheRest(ring, 1);
+}
+
+SCENARIO(OrderRingACellIsEmptiedBeforeAPushFillsIt, kSmall) {
+  ExpectACellWithSpaceToBeEmpty([](const FrontRing& ring) { return ring.HasSpace(); });
+}
+
+SCENARIO(OrderRingACellIsEmptiedBeforeARefillFillsIt, kSmall) {
+  ExpectACellWithSpaceToBeEmpty([](const FrontRing& ring) { return ring.Space(1) == 1; });
+}
+
+// One thread takes both returned blocks and uses one. The other block reaches the second thread
+// through the shelf.
+SCENARIO(OrderMemoryABlockIsFreedBeforeAnyThreadUsesItAgain, kSmall) {
+  using jobpool::detail::TicketMemory;
+  TicketMemory memory;
+  const auto make = [&](int value) {
+    const TicketMemory::Allocation block = memory.Allocate(sizeof(Checked<int>));
+    ::new (block.memory) Checked<int>(value);
+    return block;
+  };
+  const auto free = [](TicketMemory::Allocation block, int value) {
+    auto* const ticket = static_cast<Checked<int>*>(block.memory);
+    EXPECT(ticket->Get() == value);
+    std::destroy_at(ticket);
+    TicketMemory::Free(block);
+  };
+  const std::array old{make(1), make(2)};
+  const Thread freer([&] { free(old[0], 1), free(old[1], 2); });
+  Settle();
+  TicketMemory::Allocation theirs{};
+  Thread other([&] { theirs = make(3); });
+  const TicketMemory::Allocation mine = make(4);
+  other.Join();
+  free(theirs, 3), free(mine, 4);
+}
+
+SCENARIO(OrderRefEachOwnerHasLeftBeforeTheLastDeletes, kSmall) {
+  using jobpool::detail::Ref;
+  struct Shared : jobpool::detail::RefCounted {
+    Checked<int> data{1};
+  };
+  auto mine = Ref<Shared>::Adopt(new Shared);
+  Ref<Shared> theirs(*mine);
+  const auto leave = [](Ref<Shared> owner) { EXPECT(owner->data.Get() == 1); };
+  const Thread other([&] { leave(std::move(theirs)); });
+  leave(std::move(mine));
+}
+
+// A guard of the new round must not take the old round's word to mean that its own is over. Nothing
+// was added to the new round, so its JobDone is an error.
+SCENARIO(OrderWaitGroupWhoeverSeesANewRoundSeesItsCount, kSmall) {
+  jobpool::os::Mutex mutex;
+  jobpool::detail::WaitGroup group;
+  const Thread rebooter([&] {
+    const jobpool::os::Lock lock(mutex);
+    group.Open(mutex);
+  });
+  if (group.Round() == 1) EXPECT(Throws<std::logic_error>([&] { group.Done(mutex, 1); }));
+}
+
+}  // namespace
+}  // namespace schedules
