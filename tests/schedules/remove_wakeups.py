@@ -22,7 +22,8 @@ HANG_SECONDS = 20
 # Whatever wakes a thread, or decides whether to.
 WAKERS = (
     r"Wake\w*",
-    "AnnounceProgress",
+    r"Announce\w*",
+    "ListDeque",
     "DeclineRoom",
     r"Grant\w+",
     "DismissAll",
@@ -32,7 +33,7 @@ WAKERS = (
 )
 # A call that ends a statement. In a declaration, a type or a class comes before the name.
 CALL = re.compile(
-    r"(?<![\w:.>])(?<!void )(?<!size_t )(?:\w+(?:\(\))?(?:\.|->))*"
+    r"(?<![\w:.>])(?<!void )(?<!size_t )(?:Theft::)?(?:\w+(?:\(\))?(?:\.|->))*"
     rf"(?:{'|'.join(WAKERS)})\([^;{{]*\)(?=;)"
 )
 SWITCH = """#pragma once

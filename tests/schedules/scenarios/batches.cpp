@@ -106,6 +106,24 @@ SCENARIO(BatchCancelEndsAWaitForTheWindow, kSmall) { EndBlockedQueue(1, 1, kCanc
 SCENARIO(BatchCompleteEndsAWaitForRoom, kSmall) { EndBlockedQueue(0, 2, kComplete); }
 SCENARIO(BatchPoolCloseEndsAWaitForTheWindow, kSmall) { EndBlockedQueue(1, 1, kClose); }
 
+// A job may still queue while its pool drains, so Close leaves this one waiting.
+SCENARIO(BatchPoolCancelEndsAJobsWaitForTheWindowAfterClose, kLarge) {
+  Latch refused;
+  Rig rig(2, 1);
+  Batch<> batch(*rig, {.window = 1});
+  batch.Queue(rig.Job(refused.Waiter()));
+  WaitUntil([&] { return rig.Ran() == 1; });
+  rig.Push([&] {
+    EXPECT(batch.Queue(rig.Job()) == Status::kClosed);
+    refused.CountDown();
+  });
+  WaitUntil([&] { return rig.Ran() == 2; });
+  rig->Close();
+  Settle();
+  rig->Cancel();
+  refused.Wait();
+}
+
 SCENARIO(BatchStopEndsAWaitForTheWindow, kSmall) {
   const StopSource stop = StopSource::Make();
   Latch gate;

@@ -3,6 +3,7 @@
 #include "../fiber.hpp"
 #include "../rig.hpp"
 
+#include <algorithm>
 #include <array>
 #include <stdexcept>
 
@@ -76,6 +77,16 @@ SCENARIO(P4LeavesMeet, kLarge) {
   Latch meeting(4);
   Rig rig(4, 0);
   RunJob(rig, [&] { Tree(*rig, 2, meeting.Meeter()); });
+}
+
+// One is for the owner's next fork, and one for the first that the stolen branch will make.
+SCENARIO(P4AThiefWakesTwoWorkersBeforeItRunsItsBranch, kLarge) {
+  Rig rig(4, 0);
+  const Body stolen = [&] { EXPECT(rig.Awake() >= std::min<std::size_t>(CurrentRules().cpus, 4)); };
+  RunJob(rig, [&] {
+    ForkApart(
+        *rig, [] {}, stolen);
+  });
 }
 
 SCENARIO(P4AForkGrowsAnElasticPool, kSmall) {
@@ -341,6 +352,39 @@ SCENARIO(P4AThiefGetsThePlaceOfAPusherThatWasWokenAndRefused, kLarge) {
   gate.CountDown();
   source.request_stop();
   rig->WaitIdle();
+}
+
+// Fills a queue of one and blocks a pusher, and then lets one worker go on from `gate`. The queued
+// job waits for `pushed`, so the worker must tell of the room before it starts that job.
+void ExpectAPusherToGetInAfter(Latch& gate, Rig& rig, Latch& pushed) {
+  rig.Push(pushed.Waiter());
+  const Thread pusher([&] { rig.Push(), pushed.CountDown(); });
+  Settle();
+  gate.CountDown();
+  pushed.Wait();
+  rig->WaitIdle();
+}
+
+SCENARIO(P2APusherGetsThePlaceOfAThiefThatFindsNothing, kLarge) {
+  Latch thief, owner, pushed;
+  Rig rig(2, 1);
+  rig.Occupy(1, thief);
+  StartJob(rig, owner, [&] { Fork(*rig), pushed.Wait(); });
+  owner.CountDown();
+  Settle();
+  ExpectAPusherToGetInAfter(thief, rig, pushed);
+}
+
+// The third worker finds the deques empty on its way to its job, so no place is kept for a thief.
+SCENARIO(P2APusherGetsThePlaceOfAThiefWhoseBranchHasEnded, kLarge) {
+  Latch thief, owner, stolen, pushed;
+  Rig rig(3, 1);
+  StartJob(rig, owner,
+           [&] { Fork(*rig, pushed.Waiter(), [&] { stolen.CountDown(), thief.Wait(); }); });
+  owner.CountDown();
+  stolen.Wait();
+  rig.Occupy(1, pushed);
+  ExpectAPusherToGetInAfter(thief, rig, pushed);
 }
 
 // A job whose copy takes a step, and then may throw.

@@ -60,6 +60,25 @@ SCENARIO(P2ACallerBorrowsAWokenWorker, kSmall) {
   WaitUntil([&] { return rig.Last().destroyed; });
 }
 
+// The only thread was woken for the job, so the pool must start another.
+SCENARIO(P4AJobGetsANewWorkerWhenItsOwnIsBorrowed, kLarge) {
+  Latch ran;
+  HelpedRig rig({.workers = 2, .min_workers = 1, .idle_timeout = std::chrono::nanoseconds::max()});
+  rig.Push([&] { ran.CountDown(); });
+  rig.Call(ran.Waiter());
+}
+
+SCENARIO(P4TheCpuThatIsKeptForACallerIsUsedWhenAPusherBlocks, kLarge) {
+  Latch gate;
+  HelpedRig rig({.workers = 2, .queue_capacity = 0});
+  rig.Call([] {});
+  rig.Occupy(1, gate);
+  const Thread pusher([&] { rig.Push(), rig.Push(); });
+  Settle();
+  EXPECT(CurrentRules().cpus == 1 || rig.Ran() == 3);
+  gate.CountDown();
+}
+
 SCENARIO(P2ACallerBorrowsASpinningWorker, kSmall) {
   Latch gate;
   HelpedRig rig({.workers = 1});

@@ -277,6 +277,27 @@ SCENARIO(P4ALongJobIsNotTakenForAFloodsWorker, kLarge) {
   gate.CountDown();
 }
 
+// The flood's worker goes from job to job at the front, and times them only on its errands. It may
+// take two readings to end the flood, and two errands, 64 jobs apart, for each reading to be due.
+SCENARIO(P4AWorkerWakesAnotherWhenItsFloodTurnsToLongJobs, kLarge) {
+  constexpr std::size_t kJobs = 360;
+  Latch all_queued;
+  Rig rig(2, kJobs);
+  rig.has_other_jobs = true;
+  const TimersAllowed looks;
+  Flood(rig);
+  rig->WaitIdle();
+  std::size_t begun = 0;
+  const auto job = [&] {
+    if (begun == 0) all_queued.Wait();
+    PassTime(10us);
+    if (++begun == kJobs - 10) EXPECT(rig.Awake() >= std::min<std::size_t>(CurrentRules().cpus, 2));
+  };
+  EXPECT(rig->JobQueue().PushMany(std::vector(kJobs, job)).accepted == kJobs);
+  all_queued.CountDown();
+  rig->WaitIdle();
+}
+
 SCENARIO(P4EachWorkerWakesTwoMore, kLarge) {
   Latch meeting(4);
   Rig rig(4, 0);
