@@ -46,7 +46,7 @@ inline constexpr Duration kChunkTime = 20us;
 inline constexpr std::uint64_t kChunksPerWorker = 16;
 
 inline constexpr std::size_t kLeastFrontJobs = 128;
-inline constexpr std::size_t kFrontJobsPerCpu = 8;
+inline constexpr std::size_t kFrontJobsPerCpu = 16;
 inline constexpr std::size_t kJobsPerBlock = 128;
 
 }  // namespace jobpool::tuning
