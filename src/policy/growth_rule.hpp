@@ -32,16 +32,15 @@ class GrowthRule {
 
   // A look that found a backlog. Returns how many workers to add.
   std::size_t SawBacklog(tuning::Time now, std::uint64_t taken, const WorkerCounts& workers) {
-    was_clear_ = false;
     const std::size_t wanted = WokenWorkersAwaitCpus(workers) ? 0 : Judge(now, taken, workers.busy);
     Watch(now, taken);
     return wanted;
   }
 
   // A look that found none. A busy pool's queue is often empty for a moment, and waking the
-  // dispatcher again would cost a pusher a system call. So if jobs were taken it looks once more.
+  // dispatcher again would cost a pusher a system call. So it goes on while jobs go by quickly.
   void SawNoBacklog(tuning::Time now, std::uint64_t taken) {
-    if (taken != taken_ && !std::exchange(was_clear_, true)) return Watch(now, taken);
+    if (taken != taken_ && Judge(now, taken, 1) == 0) return Watch(now, taken);
     *this = {};
   }
 
@@ -64,7 +63,6 @@ class GrowthRule {
   tuning::Time since_{};
   tuning::Duration period_ = tuning::kLookPeriod;
   std::uint64_t taken_ = 0;
-  bool was_clear_ = false;
 };
 
 }  // namespace jobpool::detail

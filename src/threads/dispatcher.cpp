@@ -122,12 +122,17 @@ bool Dispatcher::FreeSpareMemory() {
 }
 
 void Dispatcher::Sleep() {
-  if (growth_.NextLook() == os::kNever &&
-      CanUseAnotherWorker(engine_.workers(), engine_.demand())) {
-    const os::Time now = os::Now();
-    growth_.Watch(now, engine_.MeasureProgress(now));
-  }
+  if (CanUseAnotherWorker(engine_.workers(), engine_.demand())) BeginWatch();
   engine_.ParkDispatcher(growth_.NextLook(), NextRetirement());
+  // It watches even if the backlog that it was woken for has gone. Otherwise a program that makes
+  // brief ones over and over would pay to wake it for each.
+  if (engine_.demand().watched) BeginWatch();
+}
+
+void Dispatcher::BeginWatch() {
+  if (growth_.NextLook() != os::kNever) return;
+  const os::Time now = os::Now();
+  growth_.Watch(now, engine_.MeasureProgress(now));
 }
 
 }  // namespace jobpool::detail

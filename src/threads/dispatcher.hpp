@@ -32,6 +32,7 @@ class Dispatcher {
   bool FreeSpareMemory() REQUIRES(engine_.mutex());
 
   void Sleep() REQUIRES(engine_.mutex());
+  void BeginWatch() REQUIRES(engine_.mutex());
   os::Time NextRetirement() const REQUIRES(engine_.mutex());
   void StartWorker() REQUIRES(engine_.mutex());
   void SurviveFailedStart(const std::exception_ptr& error) REQUIRES(engine_.mutex());

@@ -101,20 +101,19 @@ TEST_CASE("The watch ends when there is no backlog and no job was taken") {
   CHECK_FALSE(watcher.Watching());
 }
 
-TEST_CASE("A busy pool with no backlog gets one more look, and only one") {
-  Watcher watcher;
-  watcher.SeeNoBacklog(1);
-  REQUIRE(watcher.Watching());
-  watcher.SeeNoBacklog(1);
-  CHECK_FALSE(watcher.Watching());
+TEST_CASE("With no backlog, the watch ends unless a job is taken in every kSlowJob") {
+  Watcher slow;
+  slow.SeeNoBacklog(kPace - 1);
+  CHECK_FALSE(slow.Watching());
+  Watcher quick;
+  quick.SeeNoBacklog(kPace);
+  CHECK(quick.Watching());
 }
 
-TEST_CASE("Each backlog earns the extra look anew") {
+TEST_CASE("A pool that stays busy with no backlog stays watched, at kLongestLookPeriod") {
   Watcher watcher;
-  watcher.SeeNoBacklog(1);
-  watcher.SeeBacklog(kPlenty);
-  watcher.SeeNoBacklog(1);
-  CHECK(watcher.Watching());
+  for (int look = 0; look < 20; ++look) watcher.SeeNoBacklog(kPlenty);
+  CHECK(watcher.Period() == tuning::kLongestLookPeriod);
 }
 
 TEST_CASE("A new watch starts at kLookPeriod again") {
