@@ -86,7 +86,7 @@ Status Engine::AwaitRoom(PendingPush& push) {
        Refusal(push) == Status::kOk && !os::HasPassed(deadline);
        budget = nullptr) {
     const os::Time until = pusher.overdue ? deadline : std::min(deadline, overdue_at);
-    SpinThenPark(parker, until, budget, flood_.Flooded());
+    SpinThenPark(parker, until, budget);
   }
 
   Status status = Refusal(push);
@@ -123,8 +123,7 @@ void Engine::GrantRoom() {
   // A worker that may be about to steal a fork needs its own place for that.
   const std::size_t for_thieves = std::min<std::size_t>(announced_count_, workers_.Unused());
   const std::size_t room = Room() - std::min(Room(), for_thieves);
-  const Grant whom =
-      WhoGetsRoom(room, config_.queue_capacity, flood_.Flooded(), pushers_.OldestIsOverdue());
+  const Grant whom = WhoGetsRoom(room, config_.queue_capacity, pushers_.OldestIsOverdue());
   // Each pusher that is woken offers what is left to the next.
   reserved_ += pushers_.GrantRoom(mutex_, whom, std::min(room, tuning::kWakesPerHold));
 }

@@ -19,9 +19,7 @@ void Engine::AdvancePhase() {
   if (!open && Idle() && reserved_ == 0) phase_ = Phase::kStopping;
 }
 
-std::uint64_t Engine::MeasureProgress(os::Time now) {
-  MeterFlood();
-  flood_.EndIfStale(now);
+std::uint64_t Engine::MeasureProgress() {
   StopExpectingCaller();
   return JobsTaken() + steals_ - counters_.dispatched;
 }

@@ -21,7 +21,6 @@
 #include "job/taken_job.hpp"
 #include "job/thread_state.hpp"
 #include "job/ticket.hpp"
-#include "policy/flood_meter.hpp"
 #include "policy/room_rule.hpp"
 #include "policy/spin_budget.hpp"
 #include "policy/wake_rule.hpp"
@@ -106,7 +105,7 @@ class Engine final : public RefCounted {
   Demand demand() const REQUIRES(mutex_) {
     const std::size_t cpus = std::max<std::size_t>(config_.cpus - (caller_expected_ ? 1 : 0), 1);
     return {.waiting = JobsWaiting() + ForksWaiting(),
-            .useful_workers = flood_.UsefulWorkers(cpus),
+            .useful_workers = cpus,
             .watched = backlog_watched_,
             .start_failed = start_failed_};
   }
@@ -204,8 +203,8 @@ class Engine final : public RefCounted {
 
   // Ends the opening once the eager workers are up, and begins to stop once the pool has drained.
   void AdvancePhase() REQUIRES(mutex_);
-  // Ends a flood that has stalled. Returns how many jobs and forks workers have ever taken unaided.
-  std::uint64_t MeasureProgress(os::Time now) REQUIRES(mutex_);
+  // Returns how many jobs and forks workers have ever taken unaided.
+  std::uint64_t MeasureProgress() REQUIRES(mutex_);
   // Gives the oldest job to the newest free worker, or with no job sends it to steal a fork.
   // Returns false if there is no worker or no work.
   bool PairJobWithWorker() REQUIRES(mutex_);
@@ -300,8 +299,7 @@ class Engine final : public RefCounted {
   void WithPlaceReserved(UserCode user_code) REQUIRES(mutex_);
 
   // waiting.cpp
-  void SpinThenPark(os::Parker& parker, os::Time deadline, SpinBudget* budget, bool defers)
-      REQUIRES(mutex_);
+  void SpinThenPark(os::Parker& parker, os::Time deadline, SpinBudget* budget) REQUIRES(mutex_);
   Status AwaitOutcome(const WaitList::Entry& entry, os::Parker& parker, os::Time deadline)
       REQUIRES(mutex_);
   Status AwaitAndHelp(WaitList& list, os::Time deadline, const WaitGroup* until_zero)
@@ -326,8 +324,6 @@ class Engine final : public RefCounted {
 
   // running.cpp
   bool TakeOldest(TakenJob& job) REQUIRES(mutex_);
-  void BeginJob() REQUIRES(mutex_);
-  void MeterFlood() REQUIRES(mutex_);
   void RunOnWorker(TakenJob& job, const WaitGroup* until_zero = nullptr) REQUIRES(mutex_);
   FrontRing::Shared* OpenFrontIfAllowed() REQUIRES(mutex_);
   void RunPlainJobs(TakenJob& job, const WaitGroup* until_zero) REQUIRES(mutex_);
@@ -356,7 +352,6 @@ class Engine final : public RefCounted {
 
   // Each job writes to these, so they fill the lock's own cache line and the two after it.
   [[no_unique_address]] mutable os::Mutex mutex_;
-  FloodMeter flood_ GUARDED_BY(mutex_);
   JobQueue queue_ GUARDED_BY(mutex_);
   WorkerCounts workers_ GUARDED_BY(mutex_);
   WaitList idle_waiters_ GUARDED_BY(mutex_);

@@ -10,7 +10,6 @@ namespace jobpool::detail {
 
 void Engine::AnnounceForks(ForkDeque& deque) {
   ListDeque(deque);
-  flood_.End();
   queue_.CloseFront();  // So each worker looks here when its job ends.
   WakeForWork();
 }

@@ -45,7 +45,7 @@ void Engine::ReturnWorker(Mailbox& worker) {
 void Engine::RunAsWorker(Ticket& ticket) {
   TakenJob job;
   job.ticket = queue_.Withdraw(ticket);
-  BeginJob();
+  ++workers_.busy;
   WakeWorkersBehind();
   RunOnWorker(job);
 }

@@ -31,19 +31,8 @@ void Engine::RunPairedJob(Mailbox& mailbox) {
 bool Engine::TakeOldest(TakenJob& job) {
   if (!MayTakeJobs() || queue_.Empty() || !queue_.Pop(job)) return false;
   ++counters_.taken;
-  BeginJob();
-  return true;
-}
-
-void Engine::BeginJob() {
   ++workers_.busy;
-  MeterFlood();
-}
-
-void Engine::MeterFlood() {
-  if (flood_.ReadingIsDue(JobsTaken())) [[unlikely]] {
-    flood_.Read(os::Now(), JobsTaken(), std::clamp<std::size_t>(workers_.busy, 1, config_.cpus));
-  }
+  return true;
 }
 
 void Engine::RunOnWorker(TakenJob& job, const WaitGroup* until_zero) {
@@ -86,10 +75,8 @@ FrontRing::Shared* Engine::OpenFrontIfAllowed() {
 [[gnu::noinline]] void Engine::RunErrand() {
   mutex_.LockUrgently();
   queue_.CatchUp();
-  MeterFlood();
   AnnounceProgress();
   OpenFrontIfAllowed();
-  WakeWorkersBehind();
   mutex_.Unlock();
 }
 
@@ -126,8 +113,8 @@ void Engine::RunOrDrop(TakenJob& job, Status verdict, Host host) {
   try {
     const Inside inside(identity_, ticket);
     if (ticket != nullptr) ticket->MarkBegun(inside.thread(), verdict == Status::kOk);
-    // Only in a flood does it pay to stand idle through a pusher's burst.
-    const os::Unlocked unlocked(mutex_, host == Host::kWorker && !flood_.Flooded());
+    // A worker has its next job to take, so it does not stand idle through a pusher's burst.
+    const os::Unlocked unlocked(mutex_, host == Host::kWorker);
     Execution execution(*this, stop_, job, ticket, verdict);
     status = host == Host::kInPlace ? execution.RunNested(inside.thread()) : execution.Run();
   } catch (...) {

@@ -7,20 +7,19 @@
 
 namespace jobpool::detail {
 
-// A null `budget` means no spin. For `defers`, see os::Spin.
-void Engine::SpinThenPark(os::Parker& parker, os::Time deadline, SpinBudget* budget, bool defers) {
+// A null `budget` means no spin.
+void Engine::SpinThenPark(os::Parker& parker, os::Time deadline, SpinBudget* budget) {
   os::Duration spin = budget != nullptr ? budget->Take() : os::Duration::zero();
   if (spin > os::Duration::zero() && deadline != os::kNever) {
     spin = std::min(spin, deadline - os::Now());
   }
   const bool spins = spin > os::Duration::zero();
-  const bool paid_off =
-      mutex_.Wait(parker, deadline, {spin, SelfishSpin(workers_, config_.cpus), defers && spins});
+  const bool paid_off = mutex_.Wait(parker, deadline, {spin, SelfishSpin(workers_, config_.cpus)});
   if (spins) budget->Record(paid_off);
 }
 
 void Engine::Park(os::Parker& parker, os::Time deadline, bool first) {
-  SpinThenPark(parker, deadline, first ? &waiter_spin_ : nullptr, false);
+  SpinThenPark(parker, deadline, first ? &waiter_spin_ : nullptr);
 }
 
 Status Engine::Await(WaitList& list, os::Time deadline) {

@@ -22,16 +22,14 @@ Mailbox::Message Engine::Search(Mailbox& mailbox) {
   using Message = Mailbox::Message;
   // If there is work, the limit or Cancel forbids taking it.
   if (!queue_.Empty() || announced_count_ != 0) return Message::kNone;
-  flood_.RanDry(workers_.busy);
   if (!MaySpin(workers_)) return Message::kNone;
-  const bool flooded = flood_.Flooded();
   const os::Duration spin = worker_spin_.Take();
   if (spin == os::Duration::zero()) return Message::kNone;
   ++workers_.searching;
   channel_.BeginSearch(mailbox);
   SetWorkFlag(false);
   const bool flag_rose =
-      mutex_.SpinForFlag(work_flag_, {spin, SelfishSpin(workers_, config_.cpus), flooded});
+      mutex_.SpinForFlag(work_flag_, {spin, SelfishSpin(workers_, config_.cpus)});
   // A caller has borrowed this worker's place meanwhile.
   if (mailbox.message != Message::kSearch) return Receive(mailbox);
   Receive(mailbox);
@@ -59,10 +57,7 @@ Mailbox::Message Engine::Register(Mailbox& mailbox) {
 void Engine::Rest(Mailbox& mailbox) {
   WithdrawDeque(mailbox.forks);
   const bool retires = config_.IdleWorkersRetire();
-  if (retires || flood_.Flooded()) {
-    mailbox.free_since = os::Now();
-    flood_.EndIfStale(mailbox.free_since);
-  }
+  if (retires) mailbox.free_since = os::Now();
   GrantAllRoom();
   const bool surplus = phase_ == Phase::kStopping || workers_.threads > workers_.limit;
   const bool needs_timer = retires && !retirement_timed_ && workers_.threads > Floor();

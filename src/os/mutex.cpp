@@ -47,7 +47,7 @@ bool Mutex::SpinForLock() {
 
     const std::uint32_t word = word_.load(std::memory_order_relaxed);
     const std::uint32_t holds = static_cast<std::uint16_t>(word - (before & -kOneHold)) / kOneHold;
-    const bool in_burst = holds * tuning::kFloodJob > now - looked_at;
+    const bool in_burst = holds * tuning::kHoldInBurst > now - looked_at;
     const bool overdue = now - began > tuning::kLongestDeferral;
     if ((!in_burst || overdue) && (word & kHeld) == 0 && TryLock()) return true;
     if (overdue) return SpinUntil([this] { return TryLockIfFree(); }, tuning::kStalledHold);
@@ -74,11 +74,11 @@ void Mutex::UnlockToWait() NO_THREAD_SAFETY_ANALYSIS {
   Unlock();
 }
 
-void Mutex::LockAfterWait(Spin spin) NO_THREAD_SAFETY_ANALYSIS {
+void Mutex::LockAfterWait() NO_THREAD_SAFETY_ANALYSIS {
   PrefetchState();  // Another CPU has had the lock meanwhile.
   // Whoever ended the wait is about to unlock.
   const auto taken = [this] { return TryLockIfFree(); };
-  if (spin.defers || !(TryLock() || SpinUntil(taken, tuning::kFirstBackOff))) LockContended();
+  if (!TryLock() && !SpinUntil(taken, tuning::kFirstBackOff)) LockContended();
   NoteAcquire(this);
 }
 
@@ -93,7 +93,7 @@ bool Mutex::Wait(Parker& parker, Time deadline, Spin spin) {
       !(spin.length > Duration::zero() && YieldUntil(woken, spin.selfish, spin.length)) &&
       state.compare_exchange_strong(expected, Parker::kAsleep, std::memory_order_relaxed);
   if (sleeps) SleepWhileEqual(state, Parker::kAsleep, deadline);
-  LockAfterWait(spin);
+  LockAfterWait();
   state.store(Parker::kAwake, std::memory_order_relaxed);
   return !sleeps;
 }
@@ -101,7 +101,7 @@ bool Mutex::Wait(Parker& parker, Time deadline, Spin spin) {
 bool Mutex::SpinForFlag(const Flag& flag, Spin spin) {
   UnlockToWait();
   const bool rose = YieldUntil([&] { return flag.Peek(); }, spin.selfish, spin.length);
-  LockAfterWait(spin);
+  LockAfterWait();
   return rose;
 }
 

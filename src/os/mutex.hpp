@@ -25,14 +25,12 @@ class Parker {
   FutexWord state_{kAwake};
 };
 
-// How a wait begins and ends.
+// How a wait begins.
 struct Spin {
   // How long to spin before sleeping.
   Duration length{};
   // How much of that to keep the CPU for. After that, other threads may have it between looks.
   Duration selfish{};
-  // Whether, once the wait is over, to let another thread's burst finish before taking the lock.
-  bool defers = false;
 };
 
 // A futex lock for short holds that come in bursts, as when one thread pushes job after job. Moving
@@ -110,7 +108,7 @@ class CAPABILITY("mutex") Mutex {
   bool SpinForLock();
   void UnlockAndWake();
   void UnlockToWait() RELEASE();
-  void LockAfterWait(Spin spin) ACQUIRE();
+  void LockAfterWait() ACQUIRE();
 
   // A contender sets this, and a holder that leaves to wait clears it to say that its burst is
   // over. It has a cache line apart from the word, so watching it does not disturb the holder.

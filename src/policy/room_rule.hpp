@@ -34,16 +34,12 @@ enum class Grant {
   kNobody,
   kOverdue,   // Those that have run out of patience, oldest first.
   kEveryone,  // As many as there is room for, oldest first.
-  kNewest,    // One pusher can keep a flood going, and the newest is probably still spinning.
 };
 
-inline Grant WhoGetsRoom(std::size_t room, std::size_t capacity, bool flooded,
-                         bool oldest_is_overdue) {
+inline Grant WhoGetsRoom(std::size_t room, std::size_t capacity, bool oldest_is_overdue) {
   if (room == 0) return Grant::kNobody;
-  const bool plenty = room >= capacity / 2;
-  if (plenty && !flooded) return Grant::kEveryone;
-  if (oldest_is_overdue) return Grant::kOverdue;
-  return plenty ? Grant::kNewest : Grant::kNobody;
+  if (room >= capacity / 2) return Grant::kEveryone;
+  return oldest_is_overdue ? Grant::kOverdue : Grant::kNobody;
 }
 
 // Jobs that push jobs may pass the bound, and so can keep the queue full for ever. To starve

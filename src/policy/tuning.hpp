@@ -16,12 +16,6 @@ inline constexpr std::uint32_t kMostSpinsSkipped = 255;
 inline constexpr std::size_t kMostSpinningWorkers = 2;
 inline constexpr std::size_t kWakeFanOut = 2;
 
-inline constexpr std::uint64_t kJobsPerReading = 64;
-inline constexpr Duration kFloodJob = 400ns;
-inline constexpr Duration kMostFloodCredit = 250us;
-inline constexpr Duration kMostForDryReading = 2us;
-inline constexpr Duration kFloodStaleAfter = 500us;
-
 inline constexpr Duration kLookPeriod = 100us;
 inline constexpr Duration kLongestLookPeriod = 800us;
 inline constexpr Duration kSlowJob = 25us;
@@ -34,6 +28,7 @@ inline constexpr std::size_t kShortQueue = 16;
 inline constexpr Duration kResultPatience = 10ms;
 inline constexpr std::size_t kResultsPerHold = 256;
 
+inline constexpr Duration kHoldInBurst = 400ns;
 inline constexpr Duration kFirstBackOff = 600ns;
 inline constexpr Duration kLongestBackOff = 8us;
 inline constexpr Duration kLongestDeferral = 120us;

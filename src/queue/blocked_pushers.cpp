@@ -9,7 +9,6 @@ namespace jobpool::detail {
 void BlockedPushers::Add(Pusher& pusher) {
   pushers_.PushBack(pusher);
   pusher.state = Pusher::State::kBlocked;
-  newest_is_fresh_ = true;
   ++count_;
 }
 
@@ -27,11 +26,6 @@ void BlockedPushers::Remove(Pusher& pusher) {
 
 std::size_t BlockedPushers::GrantRoom(os::Mutex& mutex, Grant whom, std::size_t room) {
   if (whom == Grant::kNobody) return 0;
-  if (whom == Grant::kNewest) {
-    if (!std::exchange(newest_is_fresh_, false)) return 0;
-    LetGo(mutex, *pushers_.Back(), Pusher::State::kGranted);
-    return 1;
-  }
   std::size_t granted = 0;
   for (; granted < room && !Empty() && (whom == Grant::kEveryone || OldestIsOverdue()); ++granted) {
     LetGo(mutex, *pushers_.Front(), Pusher::State::kGranted);

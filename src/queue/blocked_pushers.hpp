@@ -51,8 +51,6 @@ class BlockedPushers {
 
   std::uint32_t count_ = 0;
   std::uint32_t overdue_count_ = 0;
-  // Grant::kNewest is for a pusher that is still spinning, so it is honoured once after each Add.
-  bool newest_is_fresh_ = false;
   List<Pusher> pushers_;
 };
 

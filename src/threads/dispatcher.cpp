@@ -29,7 +29,7 @@ void Dispatcher::Run() {
 void Dispatcher::LookAtBacklog() {
   if (!os::HasPassed(growth_.NextLook()) || wanted_ != 0) return;
   const os::Time now = os::Now();
-  const std::uint64_t taken = engine_.MeasureProgress(now);
+  const std::uint64_t taken = engine_.MeasureProgress();
   if (now >= retry_at_) engine_.AllowWorkerStarts();
   if (CanUseAnotherWorker(engine_.workers(), engine_.demand())) {
     wanted_ = growth_.SawBacklog(now, taken, engine_.workers());
@@ -131,8 +131,7 @@ void Dispatcher::Sleep() {
 
 void Dispatcher::BeginWatch() {
   if (growth_.NextLook() != os::kNever) return;
-  const os::Time now = os::Now();
-  growth_.Watch(now, engine_.MeasureProgress(now));
+  growth_.Watch(os::Now(), engine_.MeasureProgress());
 }
 
 }  // namespace jobpool::detail

@@ -2,7 +2,6 @@
 policy_test = executable(
   'policy_test',
   'chunk_rule_test.cpp',
-  'flood_meter_test.cpp',
   'growth_rule_test.cpp',
   'room_rule_test.cpp',
   'spin_budget_test.cpp',

@@ -7,8 +7,6 @@ namespace {
 
 constexpr std::size_t kCapacity = 100;
 constexpr std::size_t kHalf = kCapacity / 2;
-constexpr bool kCalm = false;
-constexpr bool kFlooded = true;
 constexpr bool kPatient = false;
 constexpr bool kOverdue = true;
 
@@ -33,31 +31,22 @@ TEST_CASE("Only a queue of kShortQueue or more has patient pushers") {
 }
 
 TEST_CASE("Nobody is granted room when there is none") {
-  CHECK(WhoGetsRoom(0, kCapacity, kCalm, kOverdue) == Grant::kNobody);
-  CHECK(WhoGetsRoom(0, 0, kCalm, kOverdue) == Grant::kNobody);
+  CHECK(WhoGetsRoom(0, kCapacity, kOverdue) == Grant::kNobody);
+  CHECK(WhoGetsRoom(0, 0, kOverdue) == Grant::kNobody);
 }
 
 TEST_CASE("Half of the queue is room for every pusher") {
-  CHECK(WhoGetsRoom(kHalf, kCapacity, kCalm, kPatient) == Grant::kEveryone);
-  CHECK(WhoGetsRoom(kHalf, kCapacity, kCalm, kOverdue) == Grant::kEveryone);
-  CHECK(WhoGetsRoom(1, 0, kCalm, kOverdue) == Grant::kEveryone);
+  CHECK(WhoGetsRoom(kHalf, kCapacity, kPatient) == Grant::kEveryone);
+  CHECK(WhoGetsRoom(kHalf, kCapacity, kOverdue) == Grant::kEveryone);
+  CHECK(WhoGetsRoom(1, 0, kOverdue) == Grant::kEveryone);
 }
 
 TEST_CASE("Patient pushers are not woken for less than half of the queue") {
-  CHECK(WhoGetsRoom(kHalf - 1, kCapacity, kCalm, kPatient) == Grant::kNobody);
-  CHECK(WhoGetsRoom(kHalf - 1, kCapacity, kFlooded, kPatient) == Grant::kNobody);
+  CHECK(WhoGetsRoom(kHalf - 1, kCapacity, kPatient) == Grant::kNobody);
 }
 
 TEST_CASE("An overdue pusher takes any room") {
-  CHECK(WhoGetsRoom(1, kCapacity, kCalm, kOverdue) == Grant::kOverdue);
-}
-
-TEST_CASE("In a flood, half of the queue goes to the newest pusher") {
-  CHECK(WhoGetsRoom(kHalf, kCapacity, kFlooded, kPatient) == Grant::kNewest);
-}
-
-TEST_CASE("In a flood, an overdue pusher comes before the newest") {
-  CHECK(WhoGetsRoom(kHalf, kCapacity, kFlooded, kOverdue) == Grant::kOverdue);
+  CHECK(WhoGetsRoom(1, kCapacity, kOverdue) == Grant::kOverdue);
 }
 
 TEST_CASE("A turnover is over once the jobs that were queued have been taken") {

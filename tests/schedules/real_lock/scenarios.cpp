@@ -53,7 +53,7 @@ SCENARIO(LockWakeReachesAWaiterBesideAContender, kSmall) {
   Checked<bool> go;
   const Thread waiter([&] {
     const Lock lock(mutex);
-    const jobpool::os::Spin spin{.length = std::chrono::microseconds(1), .defers = Mishap()};
+    const jobpool::os::Spin spin{.length = std::chrono::microseconds(1)};
     while (!go.Get()) mutex.Wait(parker, jobpool::os::kNever, spin);
   });
   const Thread contender([&] { const Lock lock(mutex); });

@@ -233,7 +233,7 @@ SCENARIO(P4CancelledJobsDoNotHideABacklog, kLarge) {
   gate.CountDown();
 }
 
-// Virtual time stands still, so enough jobs in a row are a flood.
+// More jobs than the front ring has cells.
 void Flood(Rig& rig) {
   const TimersAllowed looks;
   for (int i = 0; i < 130; ++i) rig.Push();
@@ -266,7 +266,7 @@ SCENARIO(P2AFloodLeavesNoPusherBesideAFreeWorker, kLarge) {
   EXPECT(pushed == 2);
 }
 
-SCENARIO(P4ALongJobIsNotTakenForAFloodsWorker, kLarge) {
+SCENARIO(P4AJobAfterAFloodGetsTheWorkerBesideALongJob, kLarge) {
   Latch gate;
   Rig rig(2, 16);
   rig.Occupy(1, gate);
@@ -275,27 +275,6 @@ SCENARIO(P4ALongJobIsNotTakenForAFloodsWorker, kLarge) {
   rig.Push();
   WaitUntil([&] { return rig.Last().destroyed; });
   gate.CountDown();
-}
-
-// The flood's worker goes from job to job at the front, and times them only on its errands. It may
-// take two readings to end the flood, and two errands, 64 jobs apart, for each reading to be due.
-SCENARIO(P4AWorkerWakesAnotherWhenItsFloodTurnsToLongJobs, kLarge) {
-  constexpr std::size_t kJobs = 360;
-  Latch all_queued;
-  Rig rig(2, kJobs);
-  rig.has_other_jobs = true;
-  const TimersAllowed looks;
-  Flood(rig);
-  rig->WaitIdle();
-  std::size_t begun = 0;
-  const auto job = [&] {
-    if (begun == 0) all_queued.Wait();
-    PassTime(10us);
-    if (++begun == kJobs - 10) EXPECT(rig.Awake() >= std::min<std::size_t>(CurrentRules().cpus, 2));
-  };
-  EXPECT(rig->JobQueue().PushMany(std::vector(kJobs, job)).accepted == kJobs);
-  all_queued.CountDown();
-  rig->WaitIdle();
 }
 
 SCENARIO(P4EachWorkerWakesTwoMore, kLarge) {

@@ -24,7 +24,6 @@ class Parker {
 struct Spin {
   Duration length{};
   Duration selfish{};
-  bool defers = false;
 };
 
 class CAPABILITY("mutex") Mutex {
