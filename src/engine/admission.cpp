@@ -123,7 +123,7 @@ void Engine::GrantRoom() {
   // A worker that may be about to steal a fork needs its own place for that.
   const std::size_t for_thieves = std::min<std::size_t>(announced_count_, workers_.Unused());
   const std::size_t room = Room() - std::min(Room(), for_thieves);
-  const Grant whom = WhoGetsRoom(room, config_.queue_capacity, pushers_.OldestIsOverdue());
+  const Grant whom = WhoGetsRoom(room, Plenty(), pushers_.OldestIsOverdue());
   // Each pusher that is woken offers what is left to the next.
   reserved_ += pushers_.GrantRoom(mutex_, whom, std::min(room, tuning::kWakesPerHold));
 }

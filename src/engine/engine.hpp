@@ -249,6 +249,7 @@ class Engine final : public RefCounted {
   std::size_t Room() const REQUIRES(mutex_) {
     return RoomLeft(config_.queue_capacity, workers_, queue_.Size() + reserved_);
   }
+  std::size_t Plenty() const { return PlentyOfRoom(config_.queue_capacity, config_.cpus); }
   // It looks at what the workers have taken only if it has to.
   bool HasRoom() REQUIRES(mutex_) {
     if (Room() == 0) CatchUp();

@@ -45,8 +45,7 @@ FrontRing::Shared* Engine::OpenFrontIfAllowed() {
   const bool allowed = phase_ != Phase::kCancelling && workers_.busy <= workers_.limit &&
                        announced_count_ == 0 && !pushers_.AnyIsOverdue();
   if (!allowed) return nullptr;
-  return queue_.OpenFront(pushers_.Empty() ? SIZE_MAX
-                                           : JobsUntilPlenty(Room(), config_.queue_capacity));
+  return queue_.OpenFront(pushers_.Empty() ? SIZE_MAX : JobsUntilPlenty(Room(), Plenty()));
 }
 
 // Runs a plain job, and then more from the front of the queue. Taking one there also counts the one

@@ -22,7 +22,6 @@ Mailbox::Message Engine::Search(Mailbox& mailbox) {
   using Message = Mailbox::Message;
   // If there is work, the limit or Cancel forbids taking it.
   if (!queue_.Empty() || announced_count_ != 0) return Message::kNone;
-  if (!MaySpin(workers_)) return Message::kNone;
   const os::Duration spin = worker_spin_.Take();
   if (spin == os::Duration::zero()) return Message::kNone;
   ++workers_.searching;

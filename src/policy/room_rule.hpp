@@ -19,15 +19,21 @@ inline std::size_t RoomLeft(std::size_t capacity, const WorkerCounts& workers,
 }
 
 // Waking a pusher for each free place would cost a thread switch for each job. So a pusher waits
-// this long for half of the queue to be free. After that it is overdue, and takes any room. A short
-// queue could not save many switches, so its pushers are overdue from the start.
+// this long for plenty of room. After that it is overdue, and takes any room. A short queue could
+// not save many switches, so its pushers are overdue from the start.
 inline tuning::Duration PusherPatience(std::size_t capacity) {
   return capacity < tuning::kShortQueue ? tuning::Duration::zero() : tuning::kPusherPatience;
 }
 
+// Half of the queue, so that the workers have the other half to go on with while the pusher wakes.
+// On one CPU they could not run meanwhile, so it is woken only when a worker runs out of jobs.
+inline std::size_t PlentyOfRoom(std::size_t capacity, std::size_t cpus) {
+  return cpus > 1 ? capacity / 2 : SIZE_MAX;
+}
+
 // How many more jobs must end before there is plenty of room; SIZE_MAX if there is already.
-inline std::size_t JobsUntilPlenty(std::size_t room, std::size_t capacity) {
-  return room < capacity / 2 ? capacity / 2 - room : SIZE_MAX;
+inline std::size_t JobsUntilPlenty(std::size_t room, std::size_t plenty) {
+  return room < plenty ? plenty - room : SIZE_MAX;
 }
 
 enum class Grant {
@@ -36,9 +42,9 @@ enum class Grant {
   kEveryone,  // As many as there is room for, oldest first.
 };
 
-inline Grant WhoGetsRoom(std::size_t room, std::size_t capacity, bool oldest_is_overdue) {
+inline Grant WhoGetsRoom(std::size_t room, std::size_t plenty, bool oldest_is_overdue) {
   if (room == 0) return Grant::kNobody;
-  if (room >= capacity / 2) return Grant::kEveryone;
+  if (room >= plenty) return Grant::kEveryone;
   return oldest_is_overdue ? Grant::kOverdue : Grant::kNobody;
 }
 

@@ -13,7 +13,6 @@ using namespace std::chrono_literals;
 
 inline constexpr Duration kSpin = 60us;
 inline constexpr std::uint32_t kMostSpinsSkipped = 255;
-inline constexpr std::size_t kMostSpinningWorkers = 2;
 inline constexpr std::size_t kWakeFanOut = 2;
 
 inline constexpr Duration kLookPeriod = 100us;
@@ -36,12 +35,11 @@ inline constexpr Duration kStalledHold = 10us;
 
 inline constexpr std::size_t kUnwantedForks = 1024;
 inline constexpr std::size_t kWaitingForks = 6;
-inline constexpr Duration kSpinBeforeYielding = 2us;
+inline constexpr Duration kSpinBeforeYielding = 1us;
 inline constexpr Duration kChunkTime = 20us;
-inline constexpr std::uint64_t kChunksPerWorker = 16;
+inline constexpr std::uint64_t kChunksPerWorker = 4;
 
 inline constexpr std::size_t kLeastFrontJobs = 128;
 inline constexpr std::size_t kFrontJobsPerCpu = 16;
-inline constexpr std::size_t kJobsPerBlock = 128;
 
 }  // namespace jobpool::tuning

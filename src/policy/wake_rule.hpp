@@ -75,12 +75,6 @@ inline std::size_t WorkersToWakeBehind(const WorkerCounts& workers, const Demand
                    demand.waiting - workers.searching});
 }
 
-// Whether one more worker may spin for a job. More spinners would only race each other, and the
-// pusher, for the lock.
-inline bool MaySpin(const WorkerCounts& workers) {
-  return workers.searching < tuning::kMostSpinningWorkers;
-}
-
 // For how long a thread that spins keeps its CPU to itself. If the workers that are awake and one
 // caller do not all have a CPU, it yields from the start: what it waits for may need this one.
 inline tuning::Duration SelfishSpin(const WorkerCounts& workers, std::size_t cpus) {

@@ -38,7 +38,8 @@ constexpr std::size_t kMostFrontJobs = 1024;
 
 struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
   // NOLINTBEGIN(readability-identifier-naming): the names are moodycamel's.
-  static constexpr std::size_t BLOCK_SIZE = tuning::kJobsPerBlock;
+  // Four times the default, so that the blocks' headers add little to a job's memory.
+  static constexpr std::size_t BLOCK_SIZE = 128;
   static constexpr std::size_t EXPLICIT_BLOCK_EMPTY_COUNTER_THRESHOLD = BLOCK_SIZE;
   static constexpr std::size_t INITIAL_IMPLICIT_PRODUCER_HASH_SIZE = 0;
   static void* malloc(std::size_t size) { return ::operator new(size, std::nothrow); }

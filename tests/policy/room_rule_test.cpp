@@ -30,23 +30,33 @@ TEST_CASE("Only a queue of kShortQueue or more has patient pushers") {
   CHECK(PusherPatience(tuning::kShortQueue) == tuning::kPusherPatience);
 }
 
+TEST_CASE("Plenty of room is half of the queue, and on one CPU there is never plenty") {
+  CHECK(PlentyOfRoom(kCapacity, 2) == kHalf);
+  CHECK(PlentyOfRoom(kCapacity, 1) == SIZE_MAX);
+}
+
+TEST_CASE("A worker comes to the lock once there is plenty of room") {
+  CHECK(JobsUntilPlenty(kHalf - 3, kHalf) == 3);
+  CHECK(JobsUntilPlenty(kHalf, kHalf) == SIZE_MAX);
+}
+
 TEST_CASE("Nobody is granted room when there is none") {
-  CHECK(WhoGetsRoom(0, kCapacity, kOverdue) == Grant::kNobody);
+  CHECK(WhoGetsRoom(0, kHalf, kOverdue) == Grant::kNobody);
   CHECK(WhoGetsRoom(0, 0, kOverdue) == Grant::kNobody);
 }
 
-TEST_CASE("Half of the queue is room for every pusher") {
-  CHECK(WhoGetsRoom(kHalf, kCapacity, kPatient) == Grant::kEveryone);
-  CHECK(WhoGetsRoom(kHalf, kCapacity, kOverdue) == Grant::kEveryone);
+TEST_CASE("Plenty of room is granted to every pusher") {
+  CHECK(WhoGetsRoom(kHalf, kHalf, kPatient) == Grant::kEveryone);
+  CHECK(WhoGetsRoom(kHalf, kHalf, kOverdue) == Grant::kEveryone);
   CHECK(WhoGetsRoom(1, 0, kOverdue) == Grant::kEveryone);
 }
 
-TEST_CASE("Patient pushers are not woken for less than half of the queue") {
-  CHECK(WhoGetsRoom(kHalf - 1, kCapacity, kPatient) == Grant::kNobody);
+TEST_CASE("Patient pushers are not woken for less than plenty") {
+  CHECK(WhoGetsRoom(kHalf - 1, kHalf, kPatient) == Grant::kNobody);
 }
 
 TEST_CASE("An overdue pusher takes any room") {
-  CHECK(WhoGetsRoom(1, kCapacity, kOverdue) == Grant::kOverdue);
+  CHECK(WhoGetsRoom(1, kHalf, kOverdue) == Grant::kOverdue);
 }
 
 TEST_CASE("A turnover is over once the jobs that were queued have been taken") {
@@ -64,12 +74,6 @@ TEST_CASE("The turnover of an empty queue takes one job") {
   turnover.Begin(100, 0);
   CHECK_FALSE(turnover.IsOver(100));
   CHECK(turnover.IsOver(101));
-}
-
-TEST_CASE("There is plenty of room once half of the queue is free") {
-  CHECK(JobsUntilPlenty(0, 100) == 50);
-  CHECK(JobsUntilPlenty(49, 100) == 1);
-  CHECK(JobsUntilPlenty(50, 100) == SIZE_MAX);
 }
 
 }  // namespace

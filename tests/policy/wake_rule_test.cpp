@@ -134,11 +134,6 @@ TEST_CASE("A worker wakes none behind it once the limit is reached") {
   CHECK(WorkersToWakeBehind(surplus, {.waiting = 100, .useful_workers = 16}) == 0);
 }
 
-TEST_CASE("At most kMostSpinningWorkers spin") {
-  CHECK(MaySpin({.searching = tuning::kMostSpinningWorkers - 1}));
-  CHECK_FALSE(MaySpin({.searching = tuning::kMostSpinningWorkers}));
-}
-
 TEST_CASE("A spin yields from the start unless the workers leave a CPU idle") {
   CHECK(SelfishSpin({.busy = 2, .searching = 1}, 4) == tuning::kSpinBeforeYielding);
   CHECK(SelfishSpin({.busy = 3, .searching = 1}, 4) == tuning::Duration::zero());

@@ -103,6 +103,11 @@ inline void Sleep(std::chrono::nanoseconds time) {
   Step("time to pass", Condition([] { return false; }), VirtualNow() + time);
 }
 
+// On one CPU a pusher is not woken for plenty of room, and finds it when its patience runs out.
+inline void PassPatienceOnOneCpu() {
+  if (CurrentRules().cpus == 1) Sleep(std::chrono::milliseconds(2));
+}
+
 inline void WaitForStop(const std::stop_token& token) {
   Step("its token", Condition([&] { return token.stop_requested(); }));
   StopRequests().Acquire();

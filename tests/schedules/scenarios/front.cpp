@@ -144,6 +144,7 @@ SCENARIO(P2APatientPusherHearsOfPlentyWithNoTimer, kLarge) {
   const Thread pusher([&] { PushSome(rig, 1), pushed = true; });
   Settle();
   gate.CountDown();
+  PassPatienceOnOneCpu();
   Settle();
   EXPECT(pushed);
   last.CountDown();

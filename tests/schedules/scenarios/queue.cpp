@@ -125,6 +125,7 @@ SCENARIO(P2HalfTheRoomWakesAPusherWithNoTimer, kLarge) {
   const Thread pusher([&] { pushed = rig.Push() == Status::kOk; });
   Settle();
   first.CountDown();
+  PassPatienceOnOneCpu();
   Settle();
   EXPECT(pushed);
   second.CountDown();
@@ -259,6 +260,7 @@ SCENARIO(P2AFloodLeavesNoPusherBesideAFreeWorker, kLarge) {
   const Thread a(push), b(push);
   Settle();
   first.CountDown();
+  PassPatienceOnOneCpu();
   Settle();
   EXPECT(pushed >= 1);
   second.CountDown();
