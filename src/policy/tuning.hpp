@@ -1,4 +1,7 @@
 // Every constant that trades one kind of speed for another. None affects a promise.
+//
+// Beside each is what happened when it was taken out, as a multiple of the time of a load in
+// docs/benchmark.md, or as the share of the time in jobs on the machine of docs/many-cores.md.
 #pragma once
 
 #include <chrono>
@@ -11,35 +14,91 @@ using Duration = std::chrono::nanoseconds;
 using Time = std::chrono::steady_clock::time_point;
 using namespace std::chrono_literals;
 
+// --- Waiting and waking (spin_budget.hpp, wake_rule.hpp) ---
+
+// How long a thread spins before it sleeps. With no spin, round-trip takes 22 times as long.
 inline constexpr Duration kSpin = 60us;
+// The most waits that go without a spin after spins have failed. With none, trickle uses 2.5 times
+// the CPU.
 inline constexpr std::uint32_t kMostSpinsSkipped = 255;
+// How long a spin goes before it yields between looks. Yielding at once, round-trip takes 2.4 times
+// as long. Never yielding, narrow takes 4 times as long beside a busy process.
+inline constexpr Duration kSpinBeforeYielding = 1us;
+// How many workers one that takes a job wakes. If it wakes only the one that any push would, For on
+// 64 cores falls from 89% to 74%. With no limit, a stream of 10 us jobs there loses 3 points.
 inline constexpr std::size_t kWakeFanOut = 2;
 
+// --- The dispatcher (growth_rule.hpp) ---
+
+// The time before its first look at a backlog. If it looks as often as a timer can, tiny takes 1.3
+// times as long.
 inline constexpr Duration kLookPeriod = 100us;
+// The looks thin out to this. If they do not, cpu on 64 workers and short rounds take 7% longer.
 inline constexpr Duration kLongestLookPeriod = 800us;
+// Workers that take longer than this for each job are doubled. If they always are, crowd takes 1.2
+// times as long.
 inline constexpr Duration kSlowJob = 25us;
+// It adds no worker while more than one in this many has yet to run. Without that, times are the
+// same, but a flood beside a busy process often starts three threads where two would do.
 inline constexpr std::size_t kBusyPerArriving = 4;
+// The most threads woken in one hold. With no limit, short-io on 1,000 workers takes 1.2 times as
+// long.
 inline constexpr std::size_t kWakesPerHold = 8;
+// The pause after a thread fails to start. No load measures it: without it the dispatcher would
+// spin for as long as the process is at its limit.
 inline constexpr Duration kRetryStartAfter = 10ms;
 
+// --- Threads that wait for room or for results (room_rule.hpp) ---
+
+// How long a pusher waits for plenty of room. With no patience, cpu takes 1.3 to 2 times as long.
 inline constexpr Duration kPusherPatience = 1ms;
+// A queue shorter than this has no patience. That moves no load's time, but it gives a short
+// queue's pushers each place at once and in turn, as docs/sizing.md says.
 inline constexpr std::size_t kShortQueue = 16;
+// How long a pipeline's caller lets results build up. With no patience, items of 2 us in a window
+// of 512 take 1.1 times as long.
 inline constexpr Duration kResultPatience = 10ms;
+// The most results taken in one hold. No load's time depends on it. It keeps a large window from
+// making a long hold.
 inline constexpr std::size_t kResultsPerHold = 256;
 
+// --- The lock (os/mutex.cpp) ---
+
+// Holds that come faster than this are a burst, which others let finish. If they do not, nested
+// takes 9% longer and spawning 5%, though floods gain as much.
 inline constexpr Duration kHoldInBurst = 400ns;
+// The first pause between a contender's looks. With no pauses, tiny takes 1.4 times as long, and
+// nested 1.65.
 inline constexpr Duration kFirstBackOff = 600ns;
+// The pauses double up to this. If they do not grow, 2 us jobs on 16 cores fall from 84% to 63%. If
+// they have no end, For on 64 cores falls from 89% to 76%.
 inline constexpr Duration kLongestBackOff = 8us;
+// How long a burst may keep another thread out. With no limit, a thread that calls Stats in a loop
+// kept another waiting for 20 to 150 ms.
 inline constexpr Duration kLongestDeferral = 120us;
+// A hold this long means that the holder has lost its CPU, so contenders sleep. If they sleep at
+// once, tiny takes 1.2 times as long, and ForkJoin on 64 cores loses 2 points.
 inline constexpr Duration kStalledHold = 10us;
 
+// --- Forks and loops (queue/fork_deque.hpp, chunk_rule.hpp) ---
+
+// Forks become plain calls once this many were not stolen, and while kWaitingForks older ones wait.
+// If they never do, fib takes 1.5 times as long. With either at its least, fib gains a sixth, but a
+// tree whose leaves block would no longer reach every worker.
 inline constexpr std::size_t kUnwantedForks = 1024;
 inline constexpr std::size_t kWaitingForks = 6;
-inline constexpr Duration kSpinBeforeYielding = 1us;
+// How long a loop's chunk should take. With one element in each, loops-20000 takes 20 times as
+// long.
 inline constexpr Duration kChunkTime = 20us;
+// The fewest chunks in a worker's share. With one, loops-2000 gains a seventh, but quick elements
+// that are followed by slow ones could leave all the slow ones to one worker.
 inline constexpr std::uint64_t kChunksPerWorker = 4;
 
+// --- The front of the job queue (queue/front_ring.hpp) ---
+
+// The fewest cells in the ring. With two, stream-250ns takes 1.9 times as long.
 inline constexpr std::size_t kLeastFrontJobs = 128;
+// If the ring does not grow with the CPUs, 10 us jobs on 64 cores fall from 94% to 39%.
 inline constexpr std::size_t kFrontJobsPerCpu = 16;
 
 }  // namespace jobpool::tuning

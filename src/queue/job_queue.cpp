@@ -34,7 +34,8 @@ namespace store {
 // stays below it never allocates again.
 constexpr std::size_t kMostJobsKept = 8192;
 
-constexpr std::size_t kMostFrontJobs = 1024;
+// Filling half of a larger ring is so long a hold that pushers queue up behind it.
+constexpr std::size_t kMostFrontJobs = 512;
 
 struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
   // NOLINTBEGIN(readability-identifier-naming): the names are moodycamel's.
