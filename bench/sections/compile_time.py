@@ -10,6 +10,8 @@ from driver.bench import Bench
 from driver.build import peers_prefix
 from driver.pools import ASIO, JOBPOOL, TASKFLOW
 
+CACHES = ("ccache", "sccache")
+
 # Of Asio, only what a pool needs.
 HEADERS = {
     JOBPOOL: ["jobpool/jobpool.hpp"],
@@ -20,7 +22,9 @@ HEADERS = {
 
 def compile_time(bench: Bench) -> None:
     """compiling a file that includes jobpool.hpp, against Asio's and Taskflow's headers"""
-    compiler = [*bench.build.compiler(), "-std=c++20", "-O2", f"-I{bench.build.source / 'include'}"]
+    # Meson puts a compiler cache in front of the compiler wherever one is installed.
+    compiler = [word for word in bench.build.compiler() if Path(word).name not in CACHES]
+    compiler += ["-std=c++20", "-O2", f"-I{bench.build.source / 'include'}"]
     if peers_prefix():
         compiler += ["-idirafter", os.path.join(peers_prefix(), "include")]
     with tempfile.TemporaryDirectory() as folder:

@@ -4,9 +4,8 @@
 #include <jobpool/status.hpp>
 #include <os/mutex.hpp>
 
-#include "base/list.hpp"
-
 #include <optional>
+#include <utility>
 
 namespace jobpool::detail {
 
@@ -15,7 +14,7 @@ namespace jobpool::detail {
 class WaitList {
  public:
   // One thread's place in a list.
-  class Entry : public Link<> {
+  class Entry {
    public:
     explicit Entry(os::Parker& parker) : parker_(parker) {}
     Entry(os::Parker& parker, WaitList& list) : parker_(parker) { Join(list); }
@@ -24,13 +23,24 @@ class WaitList {
     Entry& operator=(const Entry&) = delete;
 
     // Each of these does nothing if it has been done already.
+#pragma GCC diagnostic push
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
+#pragma GCC diagnostic ignored "-Wdangling-pointer"  // An entry on the stack leaves in time.
+#endif
     void Join(WaitList& list) {
       if (list_ != nullptr) return;
       list_ = &list;
-      list.entries_.PushBack(*this);
+      if (list.Empty()) list.first_ = previous_ = this;
+      next_ = list.first_;
+      previous_ = std::exchange(next_->previous_, this);
+      previous_->next_ = this;
     }
+#pragma GCC diagnostic pop
     void Leave() {
-      if (list_ != nullptr) list_->entries_.Remove(*this);
+      if (list_ == nullptr) return;
+      previous_->next_ = next_;
+      next_->previous_ = previous_;
+      if (list_->first_ == this) list_->first_ = next_ != this ? next_ : nullptr;
       list_ = nullptr;
     }
 
@@ -43,14 +53,16 @@ class WaitList {
 
     os::Parker& parker_;
     WaitList* list_ = nullptr;
+    Entry* previous_ = nullptr;
+    Entry* next_ = nullptr;
     std::optional<Status> outcome_;
   };
 
-  bool Empty() const { return entries_.Empty(); }
+  bool Empty() const { return first_ == nullptr; }
 
   // For an event that every waiter can use.
   void WakeAll(os::Mutex& mutex, Status outcome = Status::kOk) REQUIRES(mutex) {
-    for (Entry* entry = entries_.Front(); entry != nullptr; entry = entries_.After(*entry)) {
+    for (Entry* entry = first_; entry != nullptr; entry = After(*entry)) {
       if (!entry->outcome_) entry->outcome_ = outcome;
       mutex.Wake(entry->parker_);
     }
@@ -59,11 +71,14 @@ class WaitList {
   // For something that only one waiter can take. That waiter stays first until it leaves, so more
   // calls wake nobody else. Whoever leaves must therefore call this again if anything is left.
   void WakeFirst(os::Mutex& mutex) REQUIRES(mutex) {
-    if (!Empty()) mutex.Wake(entries_.Front()->parker_);
+    if (!Empty()) mutex.Wake(first_->parker_);
   }
 
  private:
-  List<Entry> entries_;
+  Entry* After(const Entry& entry) const { return entry.next_ != first_ ? entry.next_ : nullptr; }
+
+  // The entries form a ring, so that each future's list takes only one word.
+  Entry* first_ = nullptr;
 };
 
 }  // namespace jobpool::detail

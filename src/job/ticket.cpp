@@ -22,7 +22,7 @@ Status Ticket::LastCheck() const {
   const auto fired = [](const std::optional<os::StopCallback>& callback) {
     return callback && callback->Requested();
   };
-  if (group_ != nullptr && fired(group_->on_stop)) return Status::kCancelled;
+  if (grouped_ && fired(OwnGroup()->on_stop)) return Status::kCancelled;
   if (controls_ == nullptr) return Status::kOk;
   if (fired(controls_->on_stop)) return Status::kCancelled;
   return os::HasPassed(controls_->start_by) ? Status::kExpired : Status::kOk;

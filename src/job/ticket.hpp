@@ -66,15 +66,17 @@ enum class TicketStage : std::uint8_t {
 };
 
 // A ticket's small fields. As a base they fill the padding after its reference count. The cost of a
-// future is mostly that of its fresh memory, so each word shows in the benchmark.
+// future is mostly that of its memory, so each word shows in the benchmark.
 class TicketBytes {
   friend class Ticket;
 
   TicketStage stage_ = TicketStage::kOffered;
-  std::uint8_t header_size_ = 0;
   bool cancelled_ : 1 = false;
   bool runs_ : 1 = false;
-  bool shelved_ = false;
+  // These never change, and so are read without the lock. They share no byte with those above.
+  std::uint8_t header_size_ = 0;
+  bool shelved_ : 1 = false;
+  bool grouped_ : 1 = false;
 };
 
 // The job and its result follow the ticket in one allocation. Destroying a ticket runs no user
@@ -98,8 +100,11 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
     return made;
   }
 
-  Ticket(Engine& engine, const JobType& type, TicketGroup* group = nullptr) noexcept
-      : engine_(engine), type_(type), group_(group) {}
+  // A ticket that is `grouped` must override OwnGroup.
+  Ticket(Engine& engine, const JobType& type, bool grouped = false) noexcept
+      : engine_(engine), type_(type) {
+    grouped_ = grouped;
+  }
 
   // NOLINTNEXTLINE(misc-new-delete-overloads): it frees what Make allocates, whatever the size.
   static void operator delete(Ticket* ticket, std::destroying_delete_t /*tag*/) {
@@ -110,7 +115,7 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
 
   Engine& engine() const { return engine_; }
   const JobType& type() const { return type_; }
-  TicketGroup* group() const { return group_; }
+  TicketGroup* group() const { return grouped_ ? OwnGroup() : nullptr; }
   os::Time accepted_at() const { return accepted_at_; }
 
   void* job() {
@@ -133,7 +138,7 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   Status LastCheck() const;
 
   Stage stage() const { return stage_; }
-  bool Cancelled() const { return cancelled_ || (group_ != nullptr && group_->cancelled); }
+  bool Cancelled() const { return cancelled_ || (grouped_ && OwnGroup()->cancelled); }
   // Whether it was claimed to be run and not dropped; once it has ended, whether it did run.
   bool runs() const { return runs_; }
   // While it is queued: how many plain jobs were accepted before it.
@@ -160,6 +165,7 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   virtual void FollowUp() {}
 
  protected:
+  virtual TicketGroup* OwnGroup() const { return nullptr; }
   virtual void OnQueued() {}
   virtual void OnClaimed() {}
   // The job has been counted, and its waiters may be told. Returns whether it needs a FollowUp.
@@ -180,7 +186,6 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   } by_stage_;
   Engine& engine_;
   const JobType& type_;
-  TicketGroup* const group_;
   os::Time accepted_at_{};
   std::unique_ptr<Controls> controls_;
 };

@@ -11,19 +11,19 @@
 namespace jobpool::detail {
 
 BatchTicket::BatchTicket(Engine& engine, const JobType& type, BatchState& batch) noexcept
-    : ResultTicket(engine, type, &batch) {}
+    : ResultTicket(engine, type, true), batch_(batch) {}
 
-BatchState& BatchTicket::batch() const { return static_cast<BatchState&>(*group()); }
+TicketGroup* BatchTicket::OwnGroup() const { return &batch_; }
 
 Status BatchTicket::Refusal() const {
-  const BatchState& state = batch();
+  const BatchState& state = batch_;
   state.engine_.mutex().AssertHeld();
   const bool closed = state.cancelled || (state.complete_ && !from_own_job_);
   return closed ? Status::kClosed : Ticket::Refusal();
 }
 
 void BatchTicket::OnQueued() {
-  BatchState& state = batch();
+  BatchState& state = batch_;
   state.engine_.mutex().AssertHeld();
   index_ = state.next_index_++;
   state.queued_.PushBack(*this);
@@ -36,7 +36,7 @@ void BatchTicket::OnQueued() {
 }
 
 void BatchTicket::OnClaimed() {
-  BatchState& state = batch();
+  BatchState& state = batch_;
   state.engine_.mutex().AssertHeld();
   state.queued_.Remove(*this);
   --state.queued_count_;
@@ -44,7 +44,7 @@ void BatchTicket::OnClaimed() {
 }
 
 std::exception_ptr BatchTicket::Deliver(Status status, std::exception_ptr error) {
-  BatchState& state = batch();
+  BatchState& state = batch_;
   interrupted_ = stop() != nullptr && stop()->Requested();
   if (status == Status::kFailed) {
     {
@@ -64,7 +64,7 @@ std::exception_ptr BatchTicket::Deliver(Status status, std::exception_ptr error)
 }
 
 bool BatchTicket::OnEnded(Status status) {
-  BatchState& state = batch();
+  BatchState& state = batch_;
   state.engine_.mutex().AssertHeld();
   os::PrefetchToWrite(&state.queued_);
   os::PrefetchToWrite(&state.waiter_count_);
@@ -79,6 +79,6 @@ bool BatchTicket::OnEnded(Status status) {
   return state.orphaned_ && state.unfinished_ == 0;
 }
 
-void BatchTicket::FollowUp() { batch().Dispose(); }
+void BatchTicket::FollowUp() { batch_.Dispose(); }
 
 }  // namespace jobpool::detail

@@ -31,11 +31,12 @@ class BatchTicket final : public ResultTicket, public Link<ByStage>, public Link
  private:
   friend class BatchState;
 
+  TicketGroup* OwnGroup() const override;
   void OnQueued() override;
   void OnClaimed() override;
   bool OnEnded(Status status) override;
-  BatchState& batch() const;
 
+  BatchState& batch_;
   std::uint64_t index_ = 0;
   bool from_own_job_ = false;
   bool interrupted_ = false;
