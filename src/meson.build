@@ -85,6 +85,9 @@ jobpool_lib = library(
   dependencies: [threads_dep, concurrentqueue_dep],
   # Without this, position-independent code may not inline the library's own functions.
   cpp_args: cpp.get_supported_arguments('-fno-semantic-interposition') + check_args,
+  # Most of a file's compile time goes to its headers. The tests build the library four times with
+  # checks, so those builds share that work.
+  override_options: get_option('checks') ? ['unity=on', 'unity_size=16'] : [],
   version: meson.project_version(),
   soversion: soversion,
   # A parent project's installed programs need a shared library, and nothing else of ours.

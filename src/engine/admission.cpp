@@ -79,8 +79,8 @@ Status Engine::AwaitRoom(PendingPush& push) {
   StopExpectingCaller();
   if (pushers_.Empty()) turnover_.Begin(JobsTaken(), queue_.Size());
   pushers_.Add(pusher);
-  if (queue_.FrontIsOpen())
-    OpenFrontIfAllowed();  // So a worker comes when there is plenty of room.
+  // This sends a worker to the lock if there comes to be plenty of room.
+  if (queue_.FrontIsOpen()) OpenFrontIfAllowed();
   for (SpinBudget* budget = &pusher_spin_;
        pusher.state == State::kBlocked && !PatienceFindsRoom(pusher, overdue_at) &&
        Refusal(push) == Status::kOk && !os::HasPassed(deadline);

@@ -95,7 +95,8 @@ class Engine final : public RefCounted {
   // moment, at which those jobs were still queued, and thieves that have ended were still busy.
   void CatchUp() REQUIRES(mutex_) {
     queue_.CatchUp();
-    CountEndedThefts();
+    // A thief's place is due to an overdue pusher, so the thief must come and grant it.
+    if (!pushers_.AnyIsOverdue()) CountEndedThefts();
   }
   PoolStats Stats() const REQUIRES(mutex_);
   Phase phase() const REQUIRES(mutex_) { return phase_; }

@@ -136,7 +136,8 @@ void Engine::Settle(Ticket* ticket, Status status, Host host) {
                                  : counters_.dropped);
   if (ticket != nullptr && ticket->MarkEnded(status)) FollowUp(*ticket);
   if (host == Host::kWorker) {
-    CatchUp();
+    queue_.CatchUp();
+    CountEndedThefts();
     --workers_.busy;
   } else {
     --in_place_;

@@ -76,7 +76,7 @@ void Theft::End() {
   Fork& fork = *fork_;
   own_.running = outer_;
   const os::PromptLock lock(victim_->mutex);
-  fork.error = std::move(error_);
+  fork.error = std::exchange(error_, nullptr);
   fork.theft = nullptr;
   if (victim_->awaited.Peek() != this) return;
   victim_->awaited.Store<os::kRelaxed>(nullptr);

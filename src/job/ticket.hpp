@@ -165,6 +165,7 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   virtual void FollowUp() {}
 
  protected:
+  // This may be called without the lock.
   virtual TicketGroup* OwnGroup() const { return nullptr; }
   virtual void OnQueued() {}
   virtual void OnClaimed() {}

@@ -26,8 +26,9 @@ TicketMemory::~TicketMemory() {
 }
 
 TicketMemory::Block* TicketMemory::Shelf::Take() {
-  if (spare == nullptr && returned.Peek() != nullptr)
+  if (spare == nullptr && returned.Peek() != nullptr) {
     spare = returned.Exchange<os::kAcquire>(nullptr);
+  }
   if (spare == nullptr) {
     void* const memory =
         allowance != 0 ? ::operator new(block_size, kCacheLine, std::nothrow) : nullptr;

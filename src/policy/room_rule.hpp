@@ -26,7 +26,7 @@ inline tuning::Duration PusherPatience(std::size_t capacity) {
 }
 
 // Half of the queue, so that the workers have the other half to go on with while the pusher wakes.
-// On one CPU they could not run meanwhile, so it is woken only when a worker runs out of jobs.
+// On one CPU they could not run meanwhile, so a patient pusher waits until one runs out of jobs.
 inline std::size_t PlentyOfRoom(std::size_t capacity, std::size_t cpus) {
   return cpus > 1 ? capacity / 2 : SIZE_MAX;
 }

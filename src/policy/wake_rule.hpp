@@ -57,7 +57,8 @@ inline bool NeedsNewWorkerNow(const WorkerCounts& workers, const Demand& demand)
 inline Wake WhomToWake(const WorkerCounts& workers, const Demand& demand) {
   if (workers.searching != 0) return demand.waiting != 0 ? Wake::kSearcher : Wake::kNobody;
   if (demand.watched && workers.busy >= demand.useful_workers) return Wake::kNobody;
-  // Nothing waits, or the limit is reached, or the workers that are left are starting or stopping.
+  // Nothing waits, or the limit is reached, or the workers that are left are on their way in or
+  // out.
   if (!CanUseAnotherWorker(workers, demand)) return Wake::kNobody;
   if (workers.free != 0 && workers.busy < demand.useful_workers) return Wake::kFreeWorker;
   return !demand.watched || NeedsNewWorkerNow(workers, demand) ? Wake::kDispatcher : Wake::kNobody;

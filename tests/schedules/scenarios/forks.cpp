@@ -387,6 +387,21 @@ SCENARIO(P2APusherGetsThePlaceOfAThiefWhoseBranchHasEnded, kLarge) {
   ExpectAPusherToGetInAfter(thief, rig, pushed);
 }
 
+SCENARIO(P2TheRoomThatAThiefMakesIsKeptForAnOverduePusher, kLarge) {
+  Latch thief, owner, stolen, end;
+  Rig rig(2, 0);
+  StartJob(rig, owner,
+           [&] { Fork(*rig, end.Waiter(), [&] { stolen.CountDown(), thief.Wait(); }); });
+  owner.CountDown();
+  stolen.Wait();
+  const Thread overdue([&] { EXPECT(rig.Push(end.Waiter()) == Status::kOk); });
+  Settle();
+  thief.CountDown();
+  for (int i = 0; i < 3; ++i) EXPECT(rig.TryPush() == Status::kFull);
+  Settle();
+  end.CountDown();
+}
+
 // A job whose copy takes a step, and then may throw.
 struct SlowToCopy {
   SlowToCopy() = default;
