@@ -47,7 +47,7 @@ schedules = executable(
   export_dynamic: true,
   kwargs: schedule_build,
 )
-test('schedules', schedules, suite: 'schedules', timeout: 900, priority: 10)
+test('schedules', schedules, args: ['--random', '400'], suite: 'schedules', timeout: 900, priority: 10)
 
 lock_schedules = executable(
   'lock_schedules',
