@@ -69,7 +69,7 @@ class FutureAwaiter {
 
   bool await_ready() const { return future_->Ready(); }
 
-  bool await_suspend(std::coroutine_handle<> coroutine) {
+  bool await_suspend(std::coroutine_handle<> coroutine) const {
     const auto resume = [](void* address) { std::coroutine_handle<>::from_address(address)(); };
     resume_ = {resume, coroutine.address()};
     return PoolAccess::OnEnd(*future_, resume_);
@@ -79,7 +79,8 @@ class FutureAwaiter {
 
  private:
   Future<T>* future_;
-  Callback resume_{};
+  // It is mutable so that a const awaiter can be awaited.
+  mutable Callback resume_{};
 };
 
 }  // namespace detail

@@ -227,3 +227,8 @@ TEST_CASE_FIXTURE(NoFrameLeaks, "coroutine: one that owns its pool ends on that 
 
 }  // namespace
 }  // namespace jobpool::test
+
+// A program may keep a future's awaiter in a const variable.
+static_assert(
+    std::is_invocable_v<decltype(&jobpool::detail::FutureAwaiter<int>::await_suspend),
+                        const jobpool::detail::FutureAwaiter<int>&, std::coroutine_handle<>>);
