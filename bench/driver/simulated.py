@@ -17,7 +17,9 @@ JOBPOOL = Pool("jobpool", "cores_jobpool")
 TASKFLOW = Pool("Taskflow", "cores_taskflow")
 POOLS = (JOBPOOL, TASKFLOW, Pool("moodycamel", "cores_moodycamel"), Pool("mutex", "cores_mutex"))
 
-LOADS = ("stream", "fork-join", "for", "wait-count", "batch")
+COMMON_LOADS = ("stream", "fork-join", "for", "wait-count", "batch", "futures", "spawning", "nested")
+# No peer has lanes, keys or priorities.
+LOADS = (*COMMON_LOADS, "lanes", "keys", "priorities")
 SHARE = "percent_in_jobs"
 
 TRANSFER_NS = 60
@@ -48,7 +50,9 @@ class Row:
         return f"{self.job_ns / 1000:g} µs"
 
     def runs_on(self, pool: Pool) -> bool:
-        return self.load == "stream" or pool in (JOBPOOL, TASKFLOW)
+        if pool == TASKFLOW:
+            return self.load in COMMON_LOADS
+        return pool == JOBPOOL or self.load == "stream"
 
     def __str__(self) -> str:
         parts = [self.load, f"{self.cores} cores", self.length]
@@ -57,18 +61,32 @@ class Row:
         return ", ".join(parts)
 
 
+def on_16_and_64(load: str, pushers: int, on_16: int, on_64: int) -> dict[Row, int]:
+    """Both rows give the pool the same number of jobs each second."""
+    return {Row(load, 16, pushers, 5_000): on_16, Row(load, 64, pushers, 20_000): on_64}
+
+
 # Each target is the least percentage of the workers' time that goes into jobs.
 TARGETS = {
     Row("stream", 16, 8, 2_000): 70,
-    **{Row("stream", 16, pushers, 5_000): 90 for pushers in (1, 8)},
+    Row("stream", 16, 1, 5_000): 90,
+    **on_16_and_64("stream", 8, 95, 97),
     **{Row("stream", 16, pushers, 10_000): 95 for pushers in (1, 8)},
     Row("stream", 64, 8, 10_000): 90,
-    **{Row("stream", 64, pushers, 20_000): 95 for pushers in (1, 8)},
+    Row("stream", 64, 8, 5_000): 80,
+    Row("stream", 64, 1, 20_000): 95,
     **{Row("stream", 64, pushers, 50_000): 98 for pushers in (1, 8)},
     Row("fork-join", 64, 1, 1_000): 85,
     Row("for", 64, 1, 1_000): 85,
     Row("wait-count", 16, 1, 20_000): 90,
     Row("batch", 16, 1, 20_000): 90,
+    **on_16_and_64("futures", 8, 88, 94),
+    **on_16_and_64("batch", 8, 88, 94),
+    **on_16_and_64("lanes", 8, 85, 92),
+    **on_16_and_64("keys", 8, 85, 92),
+    **on_16_and_64("priorities", 8, 85, 92),
+    **on_16_and_64("spawning", 1, 88, 93),
+    **on_16_and_64("nested", 1, 75, 80),
 }
 
 # The chart has a panel for each number of cores and of pushers.

@@ -56,7 +56,7 @@ class Simulation:
             if row in TARGETS:
                 target = Target(TARGETS[row], at_least=True, unit="%")
                 self.card.value(str(row), outcome.of(JOBPOOL, SHARE), target)
-            else:
+            elif TASKFLOW.name in outcome.medians:
                 label = f"{row}: speed against Taskflow"
                 ours, theirs = outcome.of(JOBPOOL), outcome.of(TASKFLOW)
                 self.card.ratio(label, ours, theirs, "ns", LEVEL_OR_AHEAD)

@@ -7,6 +7,7 @@
 #include <array>
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <thread>
@@ -65,17 +66,41 @@ Pool& Begin(const Row& row) {
   return pool;
 }
 
-// Nobody asks the pool to wait, and the time ends with the last job.
-template <class Pool>
-double Stream(const Row& row) {
+// Each pusher calls `kPush` with its share. Nobody asks the pool to wait, and the time ends with the
+// last job.
+template <class Pool, void (*kPush)(Pool&, const Share&)>
+double Unwaited(const Row& row) {
   Pool& pool = Begin<Pool>(row);
   for (long pusher = 0; pusher < row.pushers; ++pusher) {
-    std::thread([&pool, share = ShareOf(row, pusher)] {
-      for (long index = 0; index < share.size; ++index) pool.Push(share[index]);
-    }).detach();
+    std::thread(kPush, std::ref(pool), ShareOf(row, pusher)).detach();
   }
   return ledger::AwaitLastJob();
 }
+
+template <class Pool>
+void PushEach(Pool& pool, const Share& share) {
+  for (long index = 0; index < share.size; ++index) pool.Push(share[index]);
+}
+
+// A share's jobs form a binary tree, in which job `index` has these two children, if they exist.
+inline std::array<long, 2> ChildrenOf(long index) { return {2 * index + 1, 2 * index + 2}; }
+
+// A job that pushes its children.
+template <class Pool>
+struct Spawner {
+  static void PushRoot(Pool& pool, const Share& share) { pool.Push(Spawner{&pool, share, 0}); }
+
+  void operator()() const {
+    share[index]();
+    for (const long child : ChildrenOf(index)) {
+      if (child < share.size) pool->Push(Spawner{pool, share, child});
+    }
+  }
+
+  Pool* pool;
+  Share share;
+  long index;
+};
 
 // Each pusher calls the method on its share, and the time ends when all of them have returned. The
 // calling thread is the first pusher.
@@ -107,15 +132,18 @@ struct Load {
 };
 
 template <class Pool>
-inline constexpr std::array kStreamOnly{Load{"stream", Stream<Pool>}};
+inline constexpr std::array kStreamOnly{Load{"stream", Unwaited<Pool, PushEach<Pool>>}};
 
 template <class Pool>
-inline constexpr std::array kEveryLoad{
-    Load{"stream", Stream<Pool>},
+inline constexpr std::array kCommonLoads{
+    Load{"stream", Unwaited<Pool, PushEach<Pool>>},
     Load{"fork-join", Waited<Pool, &Pool::Tree>},
     Load{"for", Waited<Pool, &Pool::Loop>},
     Load{"wait-count", Waited<Pool, &Pool::Counted>},
     Load{"batch", Waited<Pool, &Pool::Grouped>},
+    Load{"futures", Waited<Pool, &Pool::Futures>},
+    Load{"spawning", Unwaited<Pool, Spawner<Pool>::PushRoot>},
+    Load{"nested", Waited<Pool, &Pool::Nested>},
 };
 
 // Each pool's program defines this: the loads that it can run.

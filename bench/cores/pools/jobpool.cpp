@@ -4,8 +4,11 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
+#include <random>
 #include <span>
+#include <vector>
 
 #include "loads/loads.hpp"
 
@@ -51,12 +54,61 @@ class Jobpool {
     batch.WaitAll();
   }
 
+  void Futures(const Share& share) {
+    std::vector<jobpool::Future<void>> futures;
+    futures.reserve(static_cast<std::size_t>(share.size));
+    for (long index = 0; index < share.size; ++index) futures.push_back(pool_.Submit(share[index]));
+    for (jobpool::Future<void>& future : futures) future.Get();
+  }
+
+  void Nested(const Share& share) {
+    pool_.Submit([&] { Nest(share, 0); }).Get();
+  }
+
+  void InOwnLane(const Share& share) {
+    jobpool::Lane lane(pool_, {.queue_capacity = kQueueCapacity});
+    for (long index = 0; index < share.size; ++index) lane.Push(share[index]);
+  }
+
+  // The keys come in no pattern, so a job often finds its key in use.
+  static void PushKeyed(Jobpool& self, const Share& share) {
+    constexpr std::uint64_t kKeys = 1000;
+    std::minstd_rand random(static_cast<std::minstd_rand::result_type>(share.pusher + 1));
+    for (long index = 0; index < share.size; ++index) {
+      self.pool_.Push(share[index], {.key = random() % kKeys});
+    }
+  }
+
+  static void PushWithPriorities(Jobpool& self, const Share& share) {
+    for (long index = 0; index < share.size; ++index) {
+      self.pool_.Push(share[index], {.priority = static_cast<int>(index % 3) - 1});
+    }
+  }
+
  private:
+  void Nest(const Share& share, long index) {
+    share[index]();
+    jobpool::Batch<> batch(pool_);
+    for (const long child : ChildrenOf(index)) {
+      if (child < share.size) batch.Queue([this, share, child] { Nest(share, child); });
+    }
+    batch.WaitAll();
+  }
+
   jobpool::Pool pool_;
 };
 
 }  // namespace
 
-std::span<const Load> Loads() { return kEveryLoad<Jobpool>; }
+std::span<const Load> Loads() {
+  static const std::vector<Load> loads = [] {
+    std::vector<Load> all(kCommonLoads<Jobpool>.begin(), kCommonLoads<Jobpool>.end());
+    all.push_back({"lanes", Waited<Jobpool, &Jobpool::InOwnLane>});
+    all.push_back({"keys", Unwaited<Jobpool, Jobpool::PushKeyed>});
+    all.push_back({"priorities", Unwaited<Jobpool, Jobpool::PushWithPriorities>});
+    return all;
+  }();
+  return loads;
+}
 
 }  // namespace cores

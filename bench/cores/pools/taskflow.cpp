@@ -4,7 +4,9 @@
 
 #include <concepts>
 #include <cstddef>
+#include <future>
 #include <span>
+#include <vector>
 
 #include "loads/loads.hpp"
 
@@ -15,7 +17,7 @@ class Taskflow {
  public:
   explicit Taskflow(std::size_t workers) : executor_(workers) {}
 
-  void Push(Job job) { executor_.silent_async(job); }
+  void Push(std::invocable auto job) { executor_.silent_async(job); }
 
   void Fork(std::invocable auto first, std::invocable auto second) {
     tf::TaskGroup group = executor_.task_group();
@@ -48,7 +50,29 @@ class Taskflow {
     });
   }
 
+  void Futures(const Share& share) {
+    std::vector<std::future<void>> futures;
+    futures.reserve(static_cast<std::size_t>(share.size));
+    for (long index = 0; index < share.size; ++index) {
+      futures.push_back(executor_.async(share[index]));
+    }
+    for (std::future<void>& future : futures) future.get();
+  }
+
+  void Nested(const Share& share) {
+    OnWorker([&] { Nest(share, 0); });
+  }
+
  private:
+  void Nest(const Share& share, long index) {
+    share[index]();
+    tf::TaskGroup group = executor_.task_group();
+    for (const long child : ChildrenOf(index)) {
+      if (child < share.size) group.silent_async([this, share, child] { Nest(share, child); });
+    }
+    group.corun();
+  }
+
   // Only a worker may make a task group.
   void OnWorker(std::invocable auto action) { executor_.async(action).get(); }
 
@@ -57,6 +81,6 @@ class Taskflow {
 
 }  // namespace
 
-std::span<const Load> Loads() { return kEveryLoad<Taskflow>; }
+std::span<const Load> Loads() { return kCommonLoads<Taskflow>; }
 
 }  // namespace cores
