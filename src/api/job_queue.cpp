@@ -6,6 +6,7 @@
 #include "engine/engine.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/pending_push.hpp"
+#include "engine/quick_push.hpp"
 #include "engine/stats.hpp"
 
 #include <exception>
@@ -19,6 +20,26 @@ namespace {
 // Whether the job can go straight into the queue, if there is room.
 bool IsPlain(Target target, const Offer& offer, const PushOptions& options) {
   return offer.constructs_under_lock && !NeedsTicket(target, *offer.type, options);
+}
+
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool TryPost(Engine& engine, ThreadState& thread, const Offer& offer, bool would_wait_for_ever) {
+  Outbox* const outbox = engine.OutboxOf(thread);
+  return outbox != nullptr &&
+         outbox->Post(thread, {offer, engine.AcceptedAt(), &engine.LaneOrOwn(nullptr), would_wait_for_ever});
+}
+
+// In another copy of the library the thread's state is not the worker's, and counts as an outsider's.
+bool AdmitPlainJob(Engine& engine, const Offer& offer, bool would_wait_for_ever) {
+  ThreadState& thread = ThisThread();
+  return (thread.outbox != 0 && TryPost(engine, thread, offer, would_wait_for_ever)) ||
+         engine.TryAccept(thread, offer, would_wait_for_ever);
+}
+
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool AdmitQuickly(Target target, const Offer& offer, const PushOptions* options,
+                  bool would_wait_for_ever) {
+  QuickPush<Ticket> push(target, offer, options);
+  const auto accepts = [](auto... /*number*/) { return true; };
+  return push.TryPost(would_wait_for_ever, nullptr, accepts) || push.TryAccept(would_wait_for_ever, accepts);
 }
 
 JOBPOOL_NOINLINE Status AdmitSlowly(Target target, const Offer& offer, const PushOptions& options,
@@ -35,8 +56,10 @@ JOBPOOL_NOINLINE Status AdmitSlowly(Target target, const Offer& offer, const Pus
 void ThrowEmptyJob() { throw std::invalid_argument("jobpool: the job is empty or null"); }
 
 Status Admit(Target target, const Offer& offer, WhenFull when_full) {
-  if (target.lane == nullptr && offer.constructs_under_lock && offer.type->fits_inline &&
-      target.engine->TryAccept(offer, when_full == WhenFull::kWait)) [[likely]] {
+  const bool is_plain = target.lane == nullptr && offer.constructs_under_lock && offer.type->fits_inline;
+  const bool waits = when_full == WhenFull::kWait;
+  if (is_plain ? AdmitPlainJob(*target.engine, offer, waits)
+               : SuitsQuickPush(offer) && AdmitQuickly(target, offer, nullptr, waits)) [[likely]] {
     return Status::kOk;
   }
   return AdmitSlowly(target, offer, kNoOptions.options, when_full);
@@ -44,7 +67,10 @@ Status Admit(Target target, const Offer& offer, WhenFull when_full) {
 
 Status Admit(Target target, const Offer& offer, const PushOptions& options, WhenFull when_full) {
   const bool would_wait_for_ever = when_full == WhenFull::kWait && options.wait.IsNever();
-  if (IsPlain(target, offer, options) && target.engine->TryAccept(offer, would_wait_for_ever)) {
+  if (IsPlain(target, offer, options)
+          ? AdmitPlainJob(*target.engine, offer, would_wait_for_ever)
+          : SuitsQuickPush(offer) && SuitsQuickPush(options) &&
+                AdmitQuickly(target, offer, &options, would_wait_for_ever)) {
     return Status::kOk;
   }
   return AdmitSlowly(target, offer, options, when_full);

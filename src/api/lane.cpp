@@ -56,7 +56,9 @@ class LaneGoal final : public detail::Goal {
   }
 
  private:
-  void BeforeSleep(const detail::Helper& /*helper*/, bool searches) override {
+  void BeforeSleep(const detail::Helper& /*helper*/, bool searches) override NO_THREAD_SAFETY_ANALYSIS {
+    detail::Conditions* const last = for_all_ ? lane_.queue().Back() : nullptr;
+    engine_.backlog().AwaitEnd(lane_.end_watch, last != nullptr ? &last->ticket() : nullptr);
     if (searches) among_helpers_.Join(lane_.helpers());
   }
   detail::Ticket* First() override NO_THREAD_SAFETY_ANALYSIS {
@@ -125,6 +127,7 @@ Status Lane::WaitIdle(Deadline deadline) {
   if (lane->VisitOf(engine->identity().CallingThread()) != nullptr) {
     throw std::logic_error("jobpool: WaitIdle from one of the lane's own jobs would never end");
   }
+  if (engine->outboxes().AnyHasWindow()) engine->CollectPosts();
   LaneGoal goal(*engine, *lane, true);
   return Wait(*engine, goal, until).OrThrow() ? Status::kOk : Status::kTimeout;
 }

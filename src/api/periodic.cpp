@@ -100,7 +100,9 @@ class PeriodicState final : public RefCounted, private Tick {
   class RunTicket final : public Ticket {
    public:
     RunTicket(Engine& engine, const JobType& type, PeriodicState& periodic) noexcept
-        : Ticket(engine, type), periodic_(periodic) {}
+        : Ticket(engine, type), periodic_(periodic) {
+      MarkAwaited();
+    }
 
     void FollowUp() override { periodic_.Dispose(); }
 

@@ -54,6 +54,7 @@ Pool::Pool(Options options) {
   queue_.target_.engine = &engine;  // A hook may call this object before Open returns.
   const EngineLock lock(engine);
   if (!lock.InForkedChild()) OpenPool(engine);
+  engine.sharded_refs().AddToEach();
   owner.Leak();
 }
 
@@ -68,6 +69,7 @@ Pool::~Pool() {
     if (!released) AbandonPool(engine);
   }
   if (released) engine.hooks().Clear();
+  engine.sharded_refs().DropFromEach();
   DisownEngine(engine);
 }
 

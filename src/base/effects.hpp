@@ -33,11 +33,13 @@ class Effects {
     kNoMoreRoom = 1U << 3U,  // No more room is on its way, so no pusher should wait for plenty.
     kSchedule = 1U << 4U,    // A lane's jobs, slots or pause have changed.
     kTimer = 1U << 5U,       // The earliest timer may be earlier than it was.
-    kRing = 1U << 6U,        // An open ring may have to close, or to send a worker back sooner.
+    kRing = 1U << 6U,        // An open lease may have to close, or to send a worker back sooner.
     kOpenRing = 1U << 7U,    // A worker is about to run plain jobs, and would like the ring open.
     kWatch = 1U << 8U,       // A watch has fired.
     kDispatcher = 1U << 9U,  // The dispatcher has something to do.
     kSleeper = 1U << 10U,    // Wake was called.
+    kAwaited = 1U << 11U,    // Jobs in the lineup may have come to be awaited.
+    kEndedUnseen = 1U << 12U,  // An awaited job has ended in the lineup.
   };
 
   void Add(Set effects) { set_ |= effects; }
@@ -45,6 +47,8 @@ class Effects {
   bool Has(Set any_of) const { return (set_ & any_of) != 0; }
   bool HasOnly(Set all) const { return (set_ & ~all) == 0; }
   void Clear() { set_ = 0; }
+  // Clears these, and returns whether any of them was set.
+  bool Take(Set any_of) { return (std::exchange(set_, set_ & ~any_of) & any_of) != 0; }
 
   // Has the commit wake the thread. One that is awake looks at the state again before it sleeps, so
   // it needs nothing.

@@ -21,6 +21,9 @@ class List {
   T* Front() const { return static_cast<T*>(first_); }
   T* Back() const { return static_cast<T*>(last_); }
   static T* After(const Link<Tag>& link) { return static_cast<T*>(link.next); }
+  T* Before(const Link<Tag>& link) const {
+    return &link != first_ ? static_cast<T*>(link.previous) : nullptr;
+  }
 
   JOBPOOL_BEGIN_IGNORING("-Wdangling-pointer")  // An element on the stack leaves in time.
   void PushBack(Link<Tag>& link) {

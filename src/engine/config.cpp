@@ -3,6 +3,8 @@
 #include <os/cpus.hpp>
 
 #include <algorithm>
+#include <algorithm>
+#include <bit>
 #include <stdexcept>
 
 namespace jobpool {
@@ -26,6 +28,7 @@ void Reject(const char* field, const std::string& value, const std::string& rule
 
 Config::Config(const Options& options)
     : cpus(os::CpuCount()),
+      shards(std::bit_ceil(std::min<std::size_t>(2 * cpus, 64))),
       times_jobs(options.on_job_end != nullptr),
       callers_help(options.callers_help),
       prompt_expiry(options.prompt_expiry),

@@ -27,6 +27,8 @@ struct Config {
   bool IdleWorkersRetire() const { return min_workers && idle_timeout != os::Duration::max(); }
 
   std::size_t cpus;
+  // A power of two. See Engine::ShardOf.
+  std::size_t shards;
   bool times_jobs;
   bool callers_help;
   bool prompt_expiry;

@@ -19,6 +19,8 @@ Engine::Engine(Options& options, DispatcherMain main)
       dispatcher_main_(main),
       hooks_(options, config_.name),
       recent_limit_(options.workers),
+      ticket_memory_(config_.shards),
+      sharded_refs_(*this, config_.shards),
       workers_(effects_, {.limit = options.workers,
                           .cpus = config_.cpus,
                           .floor = config_.min_workers.value_or(SIZE_MAX),
@@ -27,6 +29,7 @@ Engine::Engine(Options& options, DispatcherMain main)
       backlog_(effects_, options.queue_capacity, config_.cpus),
       lifecycle_(effects_),
       admission_(effects_, backlog_.schedule().own_lane(), config_.cpus),
+      outboxes_(backlog_, admission_, config_.cpus),
       timers_(effects_) {}
 
 // --- The commit ---
@@ -36,8 +39,10 @@ JOBPOOL_FLATTEN void Engine::CommitEffects() {
   const bool is_usual = effects_.HasOnly(Effects::kWork | Effects::kWorkerBusy) ||
                         (effects_.HasOnly(Effects::kWork | Effects::kWorkerBusy | Effects::kRoom) &&
                          admission_.blocked() == 0 && !workers_.NoSlotIsOut());
-  if (!is_usual) return CommitEveryStep();
-  if (workers_.MayNeedAnother() || MayConcernWaiters()) return CommitWakeUps();
+  if (!is_usual || backlog_.WorkersMayWait() || outboxes_.AnyHasWindow()) return CommitEveryStep();
+  if (workers_.MayNeedAnother() || MayConcernWaiters()) {
+    return outboxes_.AnyIsOpen() ? CommitEveryStep() : CommitWakeUps();
+  }
   effects_.Clear();
 }
 
@@ -46,8 +51,14 @@ JOBPOOL_NOINLINE JOBPOOL_FLATTEN void Engine::CommitEveryStep() {
   CommitRoom();
   const bool moves_refill = effects_.Has(Effects::kRing) && backlog_.queue().RingIsOpen();
   if ((moves_refill || effects_.Has(Effects::kOpenRing)) && AllowsRing()) {
-    backlog_.OpenRing(admission_.blocked() != 0 ? admission_.JobsUntilGrant(Room()) : SIZE_MAX);
+    backlog_.OpenRing(JobsUntilGrant(), LeaseContinues());
   }
+  if (effects_.Has(Effects::kRing) && backlog_.LineupIsOpen())
+    backlog_.OpenLineup(JobsUntilGrant(), LeaseContinues());
+  if (backlog_.WorkersMayWait()) ServeWaitingWorkers();
+  // Opening a lease catches up with the workers too.
+  if (backlog_.continued() != Backlog::Continued::kNone || outboxes_.AnyIsOpen()) CommitRoom();
+  if (outboxes_.AnyIsWorkers()) outboxes_.PublishRoom(identity_.CallingThread(), SignedRoom());
   if (effects_.Has(Effects::kRoom) && Idle()) {
     workers_.idle_waiters().WakeAll(effects_);
     if (!lifecycle_.IsOpen()) {
@@ -61,7 +72,7 @@ JOBPOOL_NOINLINE JOBPOOL_FLATTEN void Engine::CommitEveryStep() {
 
 JOBPOOL_NOINLINE JOBPOOL_FLATTEN void Engine::CommitWakeUps() {
   if (effects_.Has(Effects::kWork | Effects::kRoom) && workers_.MayNeedAnother()) {
-    workers_.SendFor(backlog_.Waiting() + ForksWaiting());
+    workers_.SendFor(Unclaimed());
   }
   if (MayConcernWaiters() && !workers_.AnyToSpare()) schedule().watches().Fire(Subject::Pool());
   if (effects_.Has(Effects::kWatch | Effects::kDispatcher | Effects::kSleeper)) WakeSleepers();
@@ -73,13 +84,26 @@ bool Engine::MayConcernWaiters() {
   return effects_.Has(Effects::kWorkerBusy) && !schedule().watches().Empty();
 }
 
+// Closing a lease shows what the workers have done, which may give more room.
 void Engine::CommitRoom() {
-  if (effects_.Has(Effects::kSchedule) && schedule().HasChangedLanes()) ReviewChangedLanes();
-  if (backlog_.queue().RingIsOpen() && effects_.Has(Effects::kSchedule | Effects::kRing) &&
-      !AllowsRing()) {
-    backlog_.CloseRing();
+  while (effects_.Has(Effects::kAwaited | Effects::kEndedUnseen)) {
+    if (effects_.Take(Effects::kEndedUnseen)) backlog_.CatchUp();
+    if (effects_.Take(Effects::kAwaited)) backlog_.RecallAwaited();
   }
-  if (admission_.blocked() != 0) GrantRoom();
+  for (;;) {
+    if (outboxes_.AnyIsOpen() && !AllowsOutboxes()) Collect(true);
+    if (effects_.Has(Effects::kSchedule) && schedule().HasChangedLanes()) ReviewChangedLanes();
+    if (admission_.blocked() != 0) GrantRoom();
+    const bool closes =
+        backlog_.queue().RingIsOpen() ? !AllowsRing() : backlog_.LineupIsOpen() && !AllowsLineup();
+    if (!closes) return;
+    CloseLeases();
+  }
+}
+
+JOBPOOL_NOINLINE void Engine::CloseLeases() {
+  backlog_.CloseRing();
+  backlog_.CloseLineup();
 }
 
 JOBPOOL_NOINLINE void Engine::ReviewChangedLanes() {
@@ -95,24 +119,61 @@ JOBPOOL_NOINLINE void Engine::ReviewChangedLanes() {
 JOBPOOL_NOINLINE void Engine::GrantRoom() {
   if (effects_.Has(Effects::kNoMoreRoom)) admission_.EndAllPatience();
   if (!effects_.Has(Effects::kRoom)) return;
-  const auto grant = [this]() REQUIRES(this) {
-    Rivals rivals{.deques = fork_board_.size()};
-    if (schedule().InUse() && backlog_.Waiting() > workers_.counts().searching) {
-      rivals.urgency = backlog_.Urgency();
-    }
-    admission_.Grant(load(), rivals);
-  };
-  grant();
-  if (!backlog_.queue().RingIsOpen() || !admission_.WantsNextWorker()) return;
-  backlog_.CloseRing();
-  grant();
+  Rivals rivals{.deques = fork_board_.size()};
+  if (schedule().InUse() && backlog_.Waiting() > workers_.counts().searching) {
+    rivals.urgency = backlog_.Urgency();
+  }
+  admission_.Grant(load(), rivals);
 }
 
-// A worker that goes from one job to the next in the ring stays busy, and does not come to the
-// lock. So the ring is closed while the lock has anything to tell it.
-bool Engine::AllowsRing() const {
-  return backlog_.AllowsRing() && workers_.counts().busy <= workers_.counts().limit &&
-         fork_board_.size() == 0 && !admission_.WantsNextWorker();
+// A worker that goes from one leased job to the next stays busy, and does not come to the lock. So
+// no job is leased while the lock has anything to tell it.
+bool Engine::AllowsLease() const {
+  return workers_.counts().busy <= workers_.counts().limit && fork_board_.size() == 0 &&
+         !admission_.WantsNextWorker();
+}
+
+bool Engine::AllowsLineup() const {
+  const auto wants_next_worker = [this](const Planner::Source& source) REQUIRES(this) {
+    return source.lane != nullptr && admission_.WantsNextWorker(*source.lane);
+  };
+  return AllowsLease() && backlog_.AllowsLineup() && !backlog_.LineupIsOutdated() &&
+         (admission_.blocked() == 0 ||
+          std::ranges::none_of(backlog_.schedule().planner().sources(), wants_next_worker));
+}
+
+// A worker that waits for the ring counts as busy, so a short queue could not spare its place.
+bool Engine::LeaseContinues() const {
+  return workers_.AreMany() && lifecycle_.IsOpen() &&
+         (backlog_.schedule().own_lane().capacity >= tuning::kShortQueue || lease_limits.eager);
+}
+
+// They would come to the lock by themselves after a while, so this only saves time.
+JOBPOOL_NOINLINE void Engine::ServeWaitingWorkers() {
+  if (!LeaseContinues() || !AllowsLease() || !workers_.idle_waiters().Empty()) {
+    return backlog_.DismissWaitingWorkers();
+  }
+  if (backlog_.Waiting() == 0) return;
+  if (backlog_.continued() == Backlog::Continued::kLineup) {
+    // A push that has outdated the plan is likely to be followed by more, so it makes no new one.
+    if (!backlog_.LineupIsOpen() && backlog_.lineup_was_cut_short()) return;
+    if (backlog_.WantsLineup()) FillLineup(0, true);
+  } else if (AllowsRing()) {
+    backlog_.OpenRing(JobsUntilGrant(), true);
+  }
+  if (backlog_.WorkersMayWait()) backlog_.DismissWaitingWorkers();
+}
+
+// How many more leased jobs may be drawn before a blocked pusher must hear of the room.
+JOBPOOL_NOINLINE std::size_t Engine::JobsUntilGrant() {
+  if (admission_.blocked() == 0) return SIZE_MAX;
+  std::size_t jobs = admission_.JobsUntilGrant(schedule().own_lane(), load());
+  const std::span<const Planner::Source> sources = schedule().planner().sources();
+  for (const Planner::Source& source : sources) {
+    if (source.lane != nullptr)
+      jobs = std::min(jobs, admission_.JobsUntilGrant(*source.lane, load()));
+  }
+  return jobs;
 }
 
 JOBPOOL_NOINLINE void Engine::WakeSleepers() NO_THREAD_SAFETY_ANALYSIS {
@@ -137,8 +198,12 @@ void Engine::CheckInvariants() const {
   const Counters totals = backlog_.Totals();
   const std::uint64_t known = totals.succeeded + totals.failed + totals.dropped + backlog_.Queued();
   JOBPOOL_CHECK(known <= totals.accepted);
-  JOBPOOL_CHECK(totals.accepted <= known + counts.busy + workers_.inline_slots());
+  JOBPOOL_CHECK(totals.accepted <=
+                known + counts.busy + workers_.inline_slots() + outboxes_.running());
+  JOBPOOL_CHECK(!outboxes_.AnyIsOpen() || AllowsOutboxes());
   JOBPOOL_CHECK(!backlog_.queue().RingIsOpen() || AllowsRing());
+  JOBPOOL_CHECK(!backlog_.LineupIsOpen() || (AllowsLineup() && !backlog_.queue().RingIsOpen()));
+  JOBPOOL_CHECK(backlog_.between_jobs() <= counts.busy);
   JOBPOOL_CHECK(lifecycle_.IsOpen() || admission_.blocked() == 0);
 }
 
@@ -188,25 +253,93 @@ Mailbox::Message Engine::AwaitMessage(Mailbox& mailbox, bool may_spin) {
 void Engine::Prefetch() const {
   backlog_.Prefetch();
   backlog_.queue().PrefetchOldestTicket();
-  ticket_memory_.PrefetchForFree();
 }
 
 // --- Accepting a job ---
 
-void Engine::CatchUp() {
+JOBPOOL_NOINLINE void Engine::CatchUp() {
   backlog_.CatchUp();
+  CollectPosts();
   // A thief's place is due to the pusher that wants it, so the thief must come and have it granted.
   if (!admission_.WantsNextWorker()) workers_.ReleaseThieves(fork_board_.thieves().TakeNewcomers());
 }
 
-JOBPOOL_FLATTEN bool Engine::TryAccept(const Offer& offer, bool would_wait_for_ever) {
+JOBPOOL_FLATTEN bool Engine::TryAccept(ThreadState& thread, const Offer& offer,
+                                       bool would_wait_for_ever) {
   const EngineLock lock(*this);
-  if (lock.InForkedChild() || !lifecycle_.IsOpen()) return false;
-  const bool overflows = !HasRoom();
-  if (overflows && !(would_wait_for_ever && Inside::Of(identity_))) return false;
-  backlog_.Add(offer, AcceptedAt());
-  if (overflows) CountOverflow(schedule().own_lane());
-  return true;
+  return !lock.InForkedChild() &&
+         TryAddToJobQueue(thread, would_wait_for_ever, [&]() NO_THREAD_SAFETY_ANALYSIS {
+           backlog_.Add(offer, AcceptedAt());
+           return true;
+         });
+}
+
+// --- Outboxes ---
+
+// A posted job wakes nobody, and is not seen by the schedule or by a blocked pusher. A window is of
+// use only while the workers have a backlog to go on with.
+bool Engine::AllowsOutboxes() const {
+  return AllowsPosts() && (!outboxes_.AnyHasWindow() || AllowsWindows()) &&
+         (!outboxes_.AnyIsWorkers() || admission_.blocked() == 0);
+}
+
+bool Engine::AllowsWindows() const {
+  return !admission_.MustServeInOrder() && backlog_.Waiting() != 0;
+}
+
+bool Engine::AllowsPosts() const {
+  if (workers_.MayNeedAnother() || workers_.NoSlotIsOut() || fork_board_.size() != 0) return false;
+  return outboxes_plan_ == 0 ? backlog_.AllowsPosts()
+                             : backlog_.AllowsPostsUnderPlan() &&
+                                   backlog_.schedule().planner().number() == outboxes_plan_;
+}
+
+bool Engine::MayOpenOutbox() {
+  if (!outboxes_.AnyIsOpen()) {
+    outboxes_plan_ = schedule().Chooses() ? schedule().planner().number() : 0;
+  }
+  return lease_limits.outbox != 0 && !workers_.MayNeedAnother();
+}
+
+JOBPOOL_NOINLINE void Engine::OpenOutbox(ThreadState& thread) {
+  if (thread.forks_for != &identity_ || !MayOpenOutbox() || admission_.blocked() != 0 ||
+      !AllowsPosts() || (outboxes_plan_ != 0 && schedule().planner().YieldsToJobQueue())) {
+    return;
+  }
+  outboxes_.Open(thread, {});
+  outboxes_.PublishRoom(thread, SignedRoom());
+}
+
+// It takes half of the room at most, and so leaves some for other pushers.
+JOBPOOL_NOINLINE void Engine::OpenWindow(ThreadState& thread, LaneState& lane, bool for_keys) {
+  if (thread.pool != nullptr || !lane.IsPlanned() || !MayOpenOutbox() || outboxes_plan_ == 0)
+    return;
+  const std::size_t places =
+      std::min(Admission::Places(lane, backlog_.queue().Size()) / 2, Outbox::kSize);
+  const bool pays =
+      places >= tuning::kSmallestWindow && backlog_.Waiting() >= workers_.counts().busy;
+  if ((pays || (lease_limits.eager && places != 0)) && AllowsPosts() && AllowsWindows()) {
+    outboxes_.Open(thread, {&lane, places, for_keys, schedule().planner().priority()});
+  }
+}
+
+JOBPOOL_NOINLINE void Engine::Collect(bool closes) {
+  if (!outboxes_.AnyIsOpen()) return;
+  backlog_.CatchUpWithRing();
+  if (workers_.AreMany()) mutex_.ExpectLongHold();
+  outboxes_.Collect(SignedRoom(), closes);
+  if (outboxes_.AnyIsWorkers()) outboxes_.PublishRoom(identity_.CallingThread(), SignedRoom());
+  if (backlog_.queue().HasSpilled()) effects_.Add(Effects::kRing);
+}
+
+// The room in the pool's own queue, or else minus the number of jobs that are past its bound.
+std::int64_t Engine::SignedRoom() const {
+  if (const std::size_t room = Room(); room != 0)
+    return static_cast<std::int64_t>(std::min<std::size_t>(room, INT32_MAX));
+  const LaneState& own = backlog_.schedule().own_lane();
+  const std::size_t past = backlog_.queue().Size() + own.Queued() -
+                           std::min(backlog_.queue().Size() + own.Queued(), own.capacity);
+  return -static_cast<std::int64_t>(past - std::min(past, UnusedWorkers()));
 }
 
 std::size_t Engine::TryAcceptEach(const Offer& offer, std::span<void* const> sources) {
@@ -214,19 +347,22 @@ std::size_t Engine::TryAcceptEach(const Offer& offer, std::span<void* const> sou
   return backlog_.AddEach(offer, sources.first(std::min(Room(), sources.size())), AcceptedAt());
 }
 
-// These two look at what the workers have taken only if they have to.
-bool Engine::HasRoom() {
-  if (schedule().InUse()) [[unlikely]] {
-    return HasRoomFor(Pusher(schedule().own_lane()));
-  }
+// These two look at what the workers have done only if they have to.
+JOBPOOL_NOINLINE bool Engine::HasRoomWithWorkers() {
+  if (schedule().InUse()) return HasRoomFor(Pusher(schedule().own_lane()));
   if (Room() == 0) CatchUp();
+  if (Room() == 0 && outboxes_.AnyHasWindow()) Collect(true);
   return Room() != 0;
 }
 
 JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool Engine::HasRoomFor(const Pusher& pusher) {
+  CollectPosts();
   if (pusher.lane.HasRate()) schedule().Update(pusher.lane);
   if (admission_.HasRoomFor(pusher, load())) return true;
   CatchUp();
+  if (admission_.HasRoomFor(pusher, load())) return true;
+  if (!outboxes_.AnyHasWindow() || !Admission::MayLoseToWindows(pusher.lane, load())) return false;
+  Collect(true);
   return admission_.HasRoomFor(pusher, load());
 }
 
@@ -239,7 +375,9 @@ void Engine::CountOverflow(LaneState& lane, bool is_new) {
 // --- Taking a job ---
 
 JOBPOOL_FLATTEN bool Engine::TakeNext(TakenJob& job) {
-  if (!workers_.BelowLimit() || !backlog_.Take(job)) return false;
+  CollectIfQueueIsShort();
+  if (!workers_.BelowLimit() || (backlog_.LineupIsOpen() && backlog_.Waiting() == 0)) return false;
+  if (!backlog_.Take(job)) return false;
   job.slot = workers_.Acquire();
   UnsetStartBy(job);
   return true;
@@ -274,7 +412,50 @@ void Engine::UnsetStartBy(const TakenJob& job) {
 FrontRing::Shared* Engine::OpenRing() {
   effects_.Add(Effects::kOpenRing);
   Commit();
-  return backlog_.queue().RingIfOpen();
+  const bool continues = backlog_.continued() == Backlog::Continued::kRing;
+  return backlog_.queue().RingIsOpen() || continues ? &backlog_.queue().ring() : nullptr;
+}
+
+Lineup* Engine::FillLineup(std::size_t newcomers, bool may_plan_anew) {
+  if (backlog_.LineupIsOutdated()) backlog_.CloseLineup();
+  if (!AllowsLineup() || (may_plan_anew && backlog_.Waiting() == 0)) return nullptr;
+  const std::size_t threads = workers_.counts().busy + workers_.inline_slots() + newcomers;
+  Lineup* const lineup = backlog_.FillLineup(threads, may_plan_anew);
+  if (lineup == nullptr) return nullptr;
+  if (AllowsLineup()) {
+    backlog_.OpenLineup(JobsUntilGrant(), LeaseContinues());
+    return lineup;
+  }
+  backlog_.CloseLineup();
+  return nullptr;
+}
+
+// A replay takes several times as long as the rest of a worker's joining, so there is none while
+// the lineup seems to have jobs.
+Lineup* Engine::JoinableLineup() {
+  const std::size_t threads = workers_.counts().busy + workers_.inline_slots() + 1;
+  const bool may_join = workers_.BelowLimit() && backlog_.LineupIsOpen() && AllowsLineup() &&
+                        backlog_.Waiting() != 0 && schedule().planner().HasSlotsFor(threads);
+  return may_join ? backlog_.LineupIfLeased() : nullptr;
+}
+
+// The ring comes first, because the other workers are drawing from it meanwhile.
+void Engine::RefillRing() {
+  backlog_.CatchUp();
+  effects_.Add(Effects::kRoom | Effects::kOpenRing);
+  if (!outboxes_.AnyIsOpen()) return;
+  if (!backlog_.NeedsPosts()) Commit();
+  CollectPosts();
+  effects_.Add(Effects::kOpenRing);
+}
+
+void Engine::RefillLineup() {
+  if (workers_.AreMany()) mutex_.ExpectLongHold();
+  backlog_.CatchUp();
+  CollectIfQueueIsShort();
+  if (backlog_.LineupIsOpen() && backlog_.WantsLineup()) FillLineup(0, false);
+  backlog_.NoteLineupFoundEmpty();
+  effects_.Add(Effects::kWork);
 }
 
 void Engine::EndTheft() {
@@ -290,11 +471,13 @@ void Engine::EndTheft() {
 // early.
 void Engine::PassBetweenJobs() {
   workers_.ReleaseThieves(fork_board_.thieves().TakeNewcomers());
-  if (schedule().InUse()) CommitRoom();
+  if (schedule().InUse() && (admission_.blocked() != 0 || schedule().HasChangedLanes()))
+    CommitRoom();
 }
 
 void Engine::Register(Mailbox& mailbox, bool spins) {
   fork_board_.Withdraw(mailbox.forks);
+  if (Idle() && !backlog_.queue().HasSpilled()) outboxes_.Shrink();
   workers_.Register(mailbox, spins, lifecycle_.phase() == Phase::kStopping);
 }
 
@@ -320,6 +503,7 @@ void Engine::SetPaused(LaneState& lane, bool paused) {
 }
 
 bool Engine::BeginDrain() {
+  if (outboxes_.AnyHasWindow()) Collect(true);
   if (!lifecycle_.Close()) return false;
   for (LaneState* lane = schedule().FirstLane(); lane != nullptr;
        lane = Schedule::LaneAfter(*lane)) {
@@ -332,6 +516,7 @@ bool Engine::BeginDrain() {
 }
 
 bool Engine::BeginDrain(LaneState& lane) {
+  if (outboxes_.AnyHasWindow()) Collect(true);
   if (!lifecycle_.Close(lane)) return false;
   EndPauseAndDismissPushers(lane);
   return true;

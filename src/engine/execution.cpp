@@ -44,11 +44,11 @@ void ReportLostTask(Engine& engine, ThreadState& thread, bool succeeded) noexcep
   }
 }
 
-JOBPOOL_NOINLINE os::Time Execution::NoteStart(Engine& engine, bool runs_plain_job) {
+JOBPOOL_NOINLINE os::Time Execution::NoteStart(Engine& engine, bool is_leased) {
   const os::Time now = os::Now();
-  if (runs_plain_job) {
+  if (is_leased) {
     WorkerState& worker = *engine.identity().CallingThread().worker;
-    worker.plain_job_began.Store<os::kRelaxed>(now.time_since_epoch().count());
+    worker.leased_job_began.Store<os::kRelaxed>(now.time_since_epoch().count());
   }
   return now;
 }

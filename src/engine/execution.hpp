@@ -5,6 +5,7 @@
 #include <jobpool/detail/offer.hpp>
 #include <jobpool/status.hpp>
 #include <os/clock.hpp>
+#include <os/compiler.hpp>
 #include <os/process.hpp>
 #include <os/stop.hpp>
 
@@ -65,22 +66,17 @@ class Execution {
   // never end into an error before it has used all memory.
   static constexpr std::size_t kMostNested = 1'000'000;
 
-  // The job will run if `verdict` is kOk, and otherwise is dropped for that reason. `ticket` is the
-  // job's; it is passed apart so that the compiler can see where it is null.
-  Execution(Engine& engine, TakenJob& job, Ticket* ticket, Status verdict)
-      : engine_(engine),
-        ticket_(ticket),
-        type_(ticket != nullptr ? ticket->type() : job.box.type()),
-        job_(ticket != nullptr ? ticket->job() : job.box.job()),
-        accepted_at_(ticket != nullptr ? ticket->accepted_at() : job.box.accepted_at()),
-        timed_(engine.config().times_jobs),
-        status_(verdict) {}
+  // The job will run if `verdict` is kOk, and otherwise is dropped for that reason.
+  Execution(Engine& engine, JobBox& job, Status verdict)
+      : Execution(engine, nullptr, job.type(), job.job(), job.accepted_at(), verdict) {}
+  Execution(Engine& engine, Ticket& ticket, Status verdict)
+      : Execution(engine, &ticket, ticket.type(), ticket.job(), ticket.accepted_at(), verdict) {}
 
   // Returns how the job ended. Throws only when the job ends its thread, and has cleaned up by
   // then. A job that will come back has not ended, and its Extras say so.
-  Status Run() {
+  Status Run(bool is_leased = false) {
     if (ticket_ != nullptr && status_ == Status::kOk) status_ = ticket_->LastCheck();
-    if (timed_) began_ = NoteStart(engine_, ticket_ == nullptr && status_ == Status::kOk);
+    if (timed_) began_ = NoteStart(engine_, is_leased);
     if (ticket_ != nullptr && type_.ComesBack()) return Attempt();
     if (status_ != Status::kOk) return Drop();
     std::exception_ptr error;
@@ -96,7 +92,57 @@ class Execution {
     return Run();
   }
 
+  // Run, for a JobBox or a Ticket whose verdict is kOk. Most jobs need few of its steps.
+  template <class Job>
+  static Status RunQuickly(Engine& engine, Job& job, bool is_leased) {
+    constexpr bool kIsTicket = std::same_as<Job, Ticket>;
+    if (engine.config().times_jobs) return RunFully(engine, job, is_leased);
+    void* result = nullptr;
+    if constexpr (kIsTicket) {
+      if (!job.IsSimple()) return RunFully(engine, job, is_leased);
+      result = job.result();
+    }
+    const JobType& type = job.type();
+    std::exception_ptr error;
+    try {
+      CallUserCode(engine, [&] { type.run(job.job(), result, engine.stop().token()); }, error);
+    } catch (...) {
+      Fail(engine, job, error);
+      throw;
+    }
+    if (error != nullptr) return Fail(engine, job, error);
+    if (type.destroy != nullptr) type.destroy(job.job());
+    if constexpr (kIsTicket) job.DeliverSuccess();
+    return Status::kOk;
+  }
+  static Status RunNestedQuickly(Engine& engine, Ticket& job, ThreadState& thread) {
+    const bool has_space = thread.depth <= kMostNested && thread.stack.HasSpace();
+    return has_space ? RunQuickly(engine, job, false) : RunNestedFully(engine, job, thread);
+  }
+
  private:
+  Execution(Engine& engine, Ticket* ticket, const JobType& type, void* job, os::Time accepted_at,
+            Status verdict)
+      : engine_(engine),
+        ticket_(ticket),
+        type_(type),
+        job_(job),
+        accepted_at_(accepted_at),
+        timed_(engine.config().times_jobs),
+        status_(verdict) {}
+
+  template <class Job>
+  JOBPOOL_NOINLINE static Status RunFully(Engine& engine, Job& job, bool is_leased) {
+    return Execution(engine, job, Status::kOk).Run(is_leased);
+  }
+  JOBPOOL_NOINLINE static Status RunNestedFully(Engine& engine, Ticket& job, ThreadState& thread) {
+    return Execution(engine, job, Status::kOk).RunNested(thread);
+  }
+  template <class Job>
+  JOBPOOL_NOINLINE static Status Fail(Engine& engine, Job& job, std::exception_ptr& error) noexcept {
+    return Execution(engine, job, Status::kOk).Returned(error);
+  }
+
   void DropForLackOfStack() {
     if (status_ == Status::kOk) status_ = Status::kNoThread;
   }
@@ -148,7 +194,7 @@ class Execution {
 
   // These are in execution.cpp. The first two are static, so that a plain job's Execution can be
   // kept in registers.
-  static os::Time NoteStart(Engine& engine, bool runs_plain_job);
+  static os::Time NoteStart(Engine& engine, bool is_leased);
   static void DeliverAndTell(Execution job, os::Time ended, std::exception_ptr& error) noexcept;
   void CallWithOwnToken();
   Status Attempt();

@@ -43,7 +43,7 @@ bool CancelOne(Ticket& ticket, bool counts, std::vector<ToCancel>& later) {
   const EngineLock lock(engine);
   if (lock.InForkedChild()) return !ticket.runs();
   if (!ticket.MayAwaitOthers()) return CancelJob(engine, ticket);
-  const bool has_job = ticket.type().size != 0;
+  const bool has_job = ticket.type().result_offset != 0;
   const bool has_inputs = AddInputs(engine, ticket, counts && !has_job, later);
   return has_job ? CancelJob(engine, ticket) : has_inputs;
 }

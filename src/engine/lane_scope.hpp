@@ -38,6 +38,9 @@ class LaneScope {
     }
   }
 
+  // The turn ends at this time, and not after the wait for the lock. That is left to the next one.
+  void EndAt(os::Time time) { ended_ = time; }
+
   ~LaneScope() NO_THREAD_SAFETY_ANALYSIS {
     if (visit_.thread != nullptr) lane_.Leave(visit_);
     if (deque_ != nullptr) {
@@ -46,7 +49,7 @@ class LaneScope {
       deque_->priority = 0;
     }
     if (turn_.lane == nullptr) return;
-    const os::Time ended = turn_.charged != os::Duration::zero() ? os::Now() : began_;
+    const os::Time ended = turn_.charged == os::Duration::zero() ? began_ : ended_ != os::kNever ? ended_ : os::Now();
     if (worker_ != nullptr) worker_->turn_ended = ended;
     engine_.schedule().EndTurn(turn_, ended - began_);
   }
@@ -61,6 +64,7 @@ class LaneScope {
   ForkDeque* deque_ = nullptr;
   WorkerState* worker_ = nullptr;
   os::Time began_{};
+  os::Time ended_ = os::kNever;
 };
 
 }  // namespace jobpool::detail

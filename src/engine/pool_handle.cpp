@@ -25,6 +25,7 @@ std::vector<NamedLane> PoolHandle::NamedLanes() const {
   Engine& engine = *target_.engine;
   const EngineLock lock(engine);
   if (lock.InForkedChild()) return lanes;
+  engine.CatchUp();
   ForEachLane(engine, [&](LaneState& lane) NO_THREAD_SAFETY_ANALYSIS {
     const PoolStats stats = StatsOf(engine, lane);
     const EngineUnlock unlocked(engine);

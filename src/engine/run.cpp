@@ -6,6 +6,8 @@
 #include "engine/engine_lock.hpp"
 #include "engine/execution.hpp"
 #include "engine/lane_scope.hpp"
+#include "engine/run_leased.hpp"
+#include "engine/take_back.hpp"
 #include "engine/task_run.hpp"
 #include "job/inside.hpp"
 
@@ -14,46 +16,6 @@
 
 namespace jobpool::detail {
 namespace {
-
-// --- Plain jobs on a worker ---
-
-// Does for a run of jobs what would otherwise be done after each, and fills the ring again.
-JOBPOOL_NOINLINE void RefillRing(Engine& engine) {
-  const EngineLock lock(engine, Haste::kUrgent);
-  engine.backlog().CatchUp();
-  engine.effects().Add(Effects::kRoom | Effects::kOpenRing);
-}
-
-// Taking a job from the ring also counts the one before it as having succeeded, so only the last
-// ends under the lock. A worker is inside its pool anyway, and nobody can ask about a plain job, so
-// it needs no Inside.
-JOBPOOL_FLATTEN void RunPlainJobs(Engine& engine, TakenJob& job, const WaitGroup* until_zero)
-    REQUIRES(engine) {
-  using Took = FrontRing::Took;
-  Status status = Status::kFailed;
-  const auto run = [&]() REQUIRES(engine) {
-    ThreadState& thread = engine.identity().CallingThread();
-    const ActivityScope activity(thread.worker, ActivityOf(engine, nullptr));
-    FrontRing::Shared* const ring = engine.OpenRing();
-    const EngineUnlock unlocked(engine);
-    Status last = Status::kOk;
-    for (Took took = Took::kJob; took != Took::kNothing; took = ring->TryTake(job.box)) {
-      if (took == Took::kJobAndRefill) RefillRing(engine);
-      last = Execution(engine, job, nullptr, Status::kOk).Run();
-      CheckForLostTask(engine, thread, last == Status::kOk);
-      if (ring == nullptr || last != Status::kOk) break;
-      if (until_zero != nullptr && until_zero->IsZero()) break;
-    }
-    status = last;
-  };
-  const auto finish = [&]() REQUIRES(engine) {
-    engine.backlog().Finish(nullptr, status);
-    engine.Release(std::move(job.slot));
-  };
-  RunThen(run, finish);
-}
-
-// --- Any other job ---
 
 // One stay of a job on a thread. It lives under the lock, and lets go of that for the job's code.
 class JobRun {
@@ -75,6 +37,12 @@ class JobRun {
     RunThen(attempt, leave);
   }
 
+  void End(Status status) REQUIRES(engine_) {
+    status_ = status;
+    Finish();
+    engine_.Release(std::move(job_.slot));
+  }
+
  private:
   enum class Outcome { kEnded, kRetry, kSuspended };
 
@@ -84,7 +52,7 @@ class JobRun {
     {
       const Inside inside(engine_.identity(), ticket_);
       ThreadState& thread = inside.thread();
-      if (ticket_ != nullptr) ticket_->MarkBegun(thread, runs);
+      if (ticket_ != nullptr) ticket_->MarkBegun(&thread, runs);
       const bool shows = thread.pool == &engine_.identity() && (runs || on_worker);
       const ActivityScope activity(shows ? thread.worker : nullptr, ActivityOf(engine_, ticket_));
       // A worker has its next job to take, so it does not stand idle through a pusher's burst. But
@@ -93,9 +61,12 @@ class JobRun {
       const bool prompt =
           on_worker && (job_.turn.lane == nullptr || engine_.admission().blocked() != 0);
       const EngineUnlock unlocked(engine_, prompt ? Haste::kPrompt : Haste::kNone);
-      Execution execution(engine_, job_, ticket_, job_.verdict);
+      Execution execution = ticket_ != nullptr ? Execution(engine_, *ticket_, job_.verdict)
+                                               : Execution(engine_, job_.box, job_.verdict);
+      ++thread.jobs_begun;
       status_ = on_worker ? execution.Run() : execution.RunNested(thread);
       CheckForLostTask(engine_, thread, status_ == Status::kOk);
+      if (job_.turn.charged != os::Duration::zero()) left_at_ = os::Now();
     }
     if (on_worker) engine_.Prefetch();
   }
@@ -110,11 +81,11 @@ class JobRun {
       job_.verdict = RefusalToRetry();
     }
     const bool runs = job_.verdict == Status::kOk || (extras != nullptr && ticket_->IsUnderWay());
-    const LaneScope scope(engine_, lane, job_.turn,
+    LaneScope scope(engine_, lane, job_.turn,
                           conditions != nullptr ? conditions->priority : 0, runs);
-    if (extras != nullptr) return AttemptWithExtras(*extras);
-    Execute();
-    if (conditions != nullptr && job_.slot.on_worker()) {
+    extras != nullptr ? AttemptWithExtras(*extras) : Execute();
+    scope.EndAt(left_at_);
+    if (conditions != nullptr && extras == nullptr && job_.slot.on_worker()) {
       engine_.schedule().Prefetch(lane, *conditions);
     }
   }
@@ -200,7 +171,8 @@ class JobRun {
   Engine& engine_;
   TakenJob& job_;
   Ticket* const ticket_;
-  // These stay as they are if the job ends its thread.
+  // These stay as they are if the job ends its thread. The first is kept only for a timed turn.
+  os::Time left_at_ = os::kNever;
   Status status_ = Status::kFailed;
   Outcome outcome_ = Outcome::kEnded;
 };
@@ -227,6 +199,31 @@ void RunJob(Engine& engine, TakenJob& job, const WaitGroup* until_zero) NO_THREA
     }
   }
   JobRun(engine, job).Run();
+}
+
+void EndJob(Engine& engine, TakenJob& job, Status status) NO_THREAD_SAFETY_ANALYSIS {
+  if (job.ticket.get() != nullptr) job.ticket->MarkBegun(&engine.identity().CallingThread(), false);
+  JobRun(engine, job).End(status);
+}
+
+void EndCollectedJob(Engine& engine, Ref<Ticket> ticket, Status status) {
+  const EngineLock lock(engine, Haste::kPrompt);
+  engine.outboxes().NoteRunningJobHasSlot();
+  TakenJob job;
+  job.ticket = std::move(ticket);
+  job.slot = engine.workers().AcquireInline();
+  EndJob(engine, job, status);
+}
+
+bool RunNextJob(Engine& engine, const WaitGroup* until_zero) {
+  if (Lineup* const lineup = engine.OpenLineup()) {
+    RunLineup(engine, *lineup, until_zero);
+    return true;
+  }
+  TakenJob job;
+  if (!engine.TakeNext(job)) return false;
+  RunJob(engine, job, until_zero);
+  return true;
 }
 
 }  // namespace jobpool::detail

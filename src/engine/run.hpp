@@ -18,13 +18,12 @@ namespace jobpool::detail {
 // if given, is not zero.
 void RunJob(Engine& engine, TakenJob& job, const WaitGroup* until_zero = nullptr) REQUIRES(engine);
 
-// Takes the job that goes next, and runs it. Returns false if none may be taken.
-inline bool RunNextJob(Engine& engine, const WaitGroup* until_zero = nullptr) REQUIRES(engine) {
-  TakenJob job;
-  if (!engine.TakeNext(job)) return false;
-  RunJob(engine, job, until_zero);
-  return true;
-}
+// The last part of that, for a job whose code has been run without it.
+void EndJob(Engine& engine, TakenJob& job, Status status) REQUIRES(engine);
+
+// Takes the job that goes next and runs it, with any more that it can draw without the lock.
+// Returns false if none may be taken.
+bool RunNextJob(Engine& engine, const WaitGroup* until_zero = nullptr) REQUIRES(engine);
 
 // What RunningJobs is to say of a worker that begins a job, or a branch of one. The ticket is null
 // for a plain job.

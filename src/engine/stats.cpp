@@ -27,7 +27,7 @@ PoolStats StatsOf(Engine& engine) {
   PoolStats stats = StatsFrom(engine.backlog().Totals());
   stats.limit = workers.limit;
   stats.threads = workers.threads;
-  stats.running = workers.busy;
+  stats.running = workers.busy - engine.backlog().between_jobs();
   stats.queued = engine.backlog().Queued();
   stats.waiting = engine.admission().blocked();
   stats.held = schedule.paused() ? stats.queued : schedule.queued() - schedule.startable();
@@ -48,9 +48,9 @@ PoolStats StatsOf(Target target) {
   Engine& engine = *target.engine;
   const EngineLock lock(engine);
   if (lock.InForkedChild()) return {};
-  if (target.lane != nullptr) return StatsOf(engine, *target.lane);
   engine.CatchUp();
-  return StatsOf(engine);
+  engine.Collect(false);
+  return target.lane != nullptr ? StatsOf(engine, *target.lane) : StatsOf(engine);
 }
 
 // A thief's job cannot end before its branch has, nor while this has the lock.
@@ -62,13 +62,17 @@ std::vector<RunningJob> RunningJobsOf(Engine& engine) {
        worker = List<WorkerState>::After(*worker)) {
     const Activity& activity = worker->activity;
     if (!activity.busy || (activity.stolen && worker->branch_ended.LoadRelaxed())) continue;
+    // The lane cannot go before the end of that job has been replayed.
+    const LaneState* const leased = activity.in_lineup ? worker->lineup_lane.LoadRelaxed() : nullptr;
+    if (activity.in_lineup && leased == nullptr) continue;
     RunningJob& job = jobs.emplace_back(RunningJob{.worker = worker->index});
+    if (leased != nullptr) job.lane = leased->name;
     os::Time began = activity.began;
     if (activity.ticket != nullptr) {
       if (const LaneState* lane = SubLaneOf(*activity.ticket)) job.lane = lane->name;
       job.label = activity.ticket->label();
     } else if (engine.config().times_jobs) {
-      began = std::max(began, os::Time(os::Duration(worker->plain_job_began.LoadRelaxed())));
+      began = std::max(began, os::Time(os::Duration(worker->leased_job_began.LoadRelaxed())));
     }
     if (began != os::kNever) job.ran_for = std::max(os::Now() - began, os::Duration::zero());
   }

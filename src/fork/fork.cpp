@@ -26,8 +26,10 @@ bool IsAnnounced(ForkDeque& deque) {
 JOBPOOL_NOINLINE void Announce(Engine& engine, ForkDeque& deque) {
   if (engine.InForkedChild()) return;
   Theft::WakeOwners(deque);
+  engine.identity().CallingThread().has_announced = true;
   if (IsAnnounced(deque)) return;
   const EngineLock lock(engine, Haste::kPrompt);
+  if (deque.lane != nullptr) engine.backlog().CatchUp();
   engine.fork_board().Announce(deque);
 }
 

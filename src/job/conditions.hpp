@@ -62,8 +62,8 @@ struct Conditions : TreeLink<> {
   std::uint64_t gate : 2 = 0;
   // The job's own and its lane's, added up.
   int priority = 0;
-  // Where it is in its heap of delays, while it is held for time.
-  std::uint32_t heap_index = 0;
+  // Where it is in its heap of delays while it is held for time, and otherwise in its LaneQueue.
+  std::uint32_t index = 0;
 };
 
 }  // namespace jobpool::detail

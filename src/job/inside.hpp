@@ -15,12 +15,19 @@ namespace jobpool::detail {
 class Inside : public Link<> {
  public:
   // With a `ticket`, the scope runs or drops that job, and must begin and end under the lock.
-  explicit Inside(const PoolIdentity& pool, const Ticket* ticket = nullptr);
+  // That is not needed for a job that is the only one on its thread's stack.
+  explicit Inside(const PoolIdentity& pool, const Ticket* ticket = nullptr)
+      : Inside(pool, pool.CallingThread(), ticket) {}
+  // Nor is it for one that is kUnlisted, of which the group must be told in another way.
+  enum Listing { kListed, kUnlisted };
+  Inside(const PoolIdentity& pool, ThreadState& thread, const Ticket* ticket, Listing listing = kListed);
   ~Inside();
   Inside(const Inside&) = delete;
   Inside& operator=(const Inside&) = delete;
 
   ThreadState& thread() const { return thread_; }
+  // For a scope that began with no ticket, and runs one job after another at the bottom of the stack.
+  void SwitchTo(const Ticket* ticket) { thread_.outermost_job = ticket_ = ticket; }
 
   // The ticket of the nearest scope of `pool`, from `scope` outwards. Either may be null.
   static const Ticket* TicketIn(const PoolIdentity& pool, const Inside* scope);
@@ -48,20 +55,21 @@ class Inside : public Link<> {
   }
 
   const PoolIdentity& pool_;
-  const Ticket* const ticket_;
+  const Ticket* ticket_;
   ThreadState& thread_;
   Inside* const outer_;
   // The nearest enclosing scope that is of another pool.
   const Inside* const other_pool_;
   bool is_outermost_job_ = false;
+  bool is_listed_ = false;
 };
 
 // Most jobs are the only one on their thread's stack, and the thread alone records those. A job
 // that runs on top of another is listed in its group, which has few such at a time.
-inline Inside::Inside(const PoolIdentity& pool, const Ticket* ticket)
+inline Inside::Inside(const PoolIdentity& pool, ThreadState& thread, const Ticket* ticket, Listing listing)
     : pool_(pool),
       ticket_(ticket),
-      thread_(pool.CallingThread()),
+      thread_(thread),
       outer_(thread_.innermost),
       other_pool_(outer_ != nullptr && &outer_->pool_ == &pool ? outer_->other_pool_ : outer_) {
   thread_.innermost = this;
@@ -70,7 +78,8 @@ inline Inside::Inside(const PoolIdentity& pool, const Ticket* ticket)
   if (thread_.outermost_job == nullptr) {
     thread_.outermost_job = ticket;
     is_outermost_job_ = true;
-  } else if (ticket->group() != nullptr) {
+  } else if (listing == kListed && ticket->group() != nullptr) {
+    is_listed_ = true;
     ticket->group()->nested.PushBack(*this);
   }
 }
@@ -78,12 +87,8 @@ inline Inside::Inside(const PoolIdentity& pool, const Ticket* ticket)
 inline Inside::~Inside() {
   thread_.innermost = outer_;
   --thread_.depth;
-  if (ticket_ == nullptr) return;
-  if (is_outermost_job_) {
-    thread_.outermost_job = nullptr;
-  } else if (ticket_->group() != nullptr) {
-    ticket_->group()->nested.Remove(*this);
-  }
+  if (is_outermost_job_) thread_.outermost_job = nullptr;
+  if (is_listed_) ticket_->group()->nested.Remove(*this);
 }
 
 inline const Ticket* Inside::TicketIn(const PoolIdentity& pool, const Inside* scope) {
@@ -95,6 +100,7 @@ inline bool Inside::OfGroup(const PoolIdentity& pool, const TicketGroup& group) 
   const ThreadState& thread = pool.CallingThread();
   if (thread.outermost_job == nullptr) return false;
   if (thread.outermost_job->group() == &group) return true;
+  if (group.poster == &thread && group.taken_back != 0) return true;
   const Inside* scope = group.nested.Front();
   while (scope != nullptr && &scope->thread_ != &thread) scope = List<Inside>::After(*scope);
   return scope != nullptr;

@@ -17,7 +17,11 @@ class JobBox {
   JobBox() = default;
 
   // Takes the job from its caller. The offer's type must fit inline.
-  JobBox(const Offer& offer, os::Time accepted_at) : type_(offer.type), accepted_at_(accepted_at) {
+  JobBox(const Offer& offer, os::Time accepted_at) { Emplace(offer, accepted_at); }
+  // The same, into a box that is empty.
+  void Emplace(const Offer& offer, os::Time accepted_at) {
+    type_ = offer.type;
+    accepted_at_ = accepted_at;
     offer.construct(storage_.data(), offer.source);
   }
 

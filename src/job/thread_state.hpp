@@ -8,6 +8,7 @@
 #include "job/worker_state.hpp"
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 
 namespace jobpool::detail {
@@ -15,6 +16,7 @@ namespace jobpool::detail {
 class Engine;
 class ForkDeque;
 class Inside;
+class LaneState;
 class PoolIdentity;
 class Ticket;
 struct Trampoline;
@@ -32,6 +34,7 @@ struct ThreadState {
     pool = forks_for = nullptr;
     worker_index.reset();
     worker = nullptr;
+    outbox = 0;
   }
 
   // The pool that this thread belongs to, if any. It stays set while a worker's thread_local
@@ -45,10 +48,22 @@ struct ThreadState {
   const PoolIdentity* forks_for = nullptr;
   ForkDeque* deque = nullptr;
 
-  // The rest is kept by Inside.
+  // One more than the number of the outbox that was last leased to it, by any pool; or 0.
+  std::size_t outbox = 0;
+  // How many jobs it has begun, each of which has freed a place in the queue.
+  std::uint64_t jobs_begun = 0;
+  // It is zero until the thread first needs one. See Engine::ShardOf.
+  std::size_t shard = 0;
+
+  // These three are kept by Inside.
   Inside* innermost = nullptr;
   const Ticket* outermost_job = nullptr;
   std::size_t depth = 0;
+
+  // The lane of the job that it has drawn from the lineup. It has one of that lane's slots.
+  const LaneState* lineup_lane = nullptr;
+  // It has announced its deque, whose lane it may then change only under the lock.
+  bool has_announced = false;
 
   // The job that it is running has destroyed a Task that never ran.
   bool lost_a_task = false;

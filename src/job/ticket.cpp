@@ -2,14 +2,6 @@
 
 namespace jobpool::detail {
 
-void Ticket::MakeConditions(Placement placement) {
-  conditioned_ = true;
-  Conditions& job = *::new (conditions()) Conditions;
-  job.lane = placement.lane;
-  job.keyed = placement.keyed;
-  if (placement.keyed) job.key() = nullptr;
-}
-
 Controls& Ticket::MakeControls() {
   if (controls_ == nullptr) controls_ = std::make_unique<Controls>();
   return *controls_;
@@ -19,7 +11,7 @@ Status Ticket::LastCheck() const {
   const auto fired = [](const std::optional<os::StopCallback>& callback) {
     return callback && callback->Requested();
   };
-  if (grouped_ && fired(OwnGroup()->on_stop)) return Status::kCancelled;
+  if (group_listens_ && fired(OwnGroup()->on_stop)) return Status::kCancelled;
   if (controls_ == nullptr) return Status::kOk;
   if (fired(controls_->on_stop)) return Status::kCancelled;
   return extras() != nullptr && os::HasPassed(extras()->start_by) ? Status::kExpired : Status::kOk;

@@ -5,6 +5,7 @@
 
 #include <jobpool/detail/offer.hpp>
 #include <jobpool/status.hpp>
+#include <os/atomic.hpp>
 #include <os/clock.hpp>
 #include <os/stop.hpp>
 
@@ -14,6 +15,7 @@
 #include "base/ref.hpp"
 #include "job/conditions.hpp"
 #include "job/controls.hpp"
+#include "job/end_watch.hpp"
 #include "job/ticket_memory.hpp"
 
 #include <algorithm>
@@ -34,22 +36,29 @@ class Inside;
 class Ticket;
 struct ThreadState;
 
-// Tickets that are cancelled together, as a batch's are. The pool's lock guards the last three
-// fields.
+// Tickets that are cancelled together, as a batch's are. The pool's lock guards the fields from
+// `cancelled` on.
 class TicketGroup {
  public:
   // Its oldest ticket that is still in the job queue, or null. It is called under the lock.
   virtual Ticket* FirstQueued() const = 0;
+  // One of its jobs has left an outbox, and is about to be queued. It is called under the lock.
+  virtual void NoteCollected() = 0;
 
   // Fires the tokens of its running jobs. It is made when the first job that takes one is queued.
   os::StopSource stop;
   // Listens to the user's own token.
   std::optional<os::StopCallback> on_stop;
   bool cancelled = false;
+  EndWatch end_watch;
   // Set while a thread that cancels the group is collecting its queued tickets in this list.
   DropList* collected = nullptr;
   // Its jobs that are running on top of another job, on any thread. See Inside::OfGroup.
   List<Inside> nested;
+  // The thread that may post its jobs, or null, and how many of those it has taken back and is
+  // running. Only that thread uses the count.
+  const ThreadState* poster = nullptr;
+  std::size_t taken_back = 0;
 
  protected:
   ~TicketGroup() = default;
@@ -78,11 +87,14 @@ class TicketBytes {
   TicketStage stage_ = TicketStage::kOffered;
   bool cancelled_ : 1 = false;
   bool runs_ : 1 = false;
+  bool awaited_ : 1 = false;
   // These never change, and so are read without the lock. They share no byte with those above.
-  std::uint8_t header_words_ = 0;
+  std::uint8_t shard_ = 0;
+  bool conditioned_ : 1 = false;
   bool shelved_ : 1 = false;
   bool grouped_ : 1 = false;
-  bool conditioned_ : 1 = false;
+  // Its group listens to a token of the user's.
+  bool group_listens_ : 1 = false;
 };
 
 // The job and its result follow the ticket in one allocation. Destroying a ticket runs no user
@@ -97,24 +109,28 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   // Makes a ticket with room for a job of `type`, and with Conditions if `placement` has a lane.
   // The job itself is made when it is accepted.
   template <std::derived_from<Ticket> T, class... Args>
-  static Ref<T> Make(TicketMemory& from, Engine& engine, Placement placement, const JobType& type,
+  static Ref<T> Make(TicketMemory& from, std::size_t shard, Engine& engine, Placement placement, const JobType& type,
                      Args&&... args) {
     static_assert(alignof(T) <= TicketMemory::kAlignment);
     const std::size_t leading = placement.lane != nullptr ? Leading(placement.keyed) : 0;
-    const auto [memory, shelved] = from.Allocate(leading + sizeof(T) + Trailing(type));
+    const std::size_t most_padding = (type.alignment - 1) & ~(alignof(T) - 1);
+    const auto [memory, shelved] = from.Allocate(leading + sizeof(T) + most_padding + type.size, shard);
     void* const place = static_cast<std::byte*>(memory) + leading;
     auto made = Ref<T>::Adopt(::new (place) T(engine, type, std::forward<Args>(args)...));
-    made->header_words_ = std::uint8_t{sizeof(T) / sizeof(void*)};
+    const std::uintptr_t end = reinterpret_cast<std::uintptr_t>(place) + sizeof(T);
+    made->job_offset_ = static_cast<std::uint32_t>(sizeof(T) + ((0 - end) & most_padding));
     made->shelved_ = shelved;
+    made->shard_ = static_cast<std::uint8_t>(shard);
     if (placement.lane != nullptr) made->MakeConditions(placement);
     if (type.takes_token) made->MakeControls().stop = os::StopSource::Make();
     return made;
   }
 
-  // A ticket that is `grouped` must override OwnGroup.
-  Ticket(Engine& engine, const JobType& type, bool grouped = false) noexcept
+  // A ticket that has a `group` must override OwnGroup.
+  Ticket(Engine& engine, const JobType& type, const TicketGroup* group = nullptr) noexcept
       : engine_(engine), type_(type) {
-    grouped_ = grouped;
+    grouped_ = group != nullptr;
+    group_listens_ = group != nullptr && group->on_stop;
   }
 
   // NOLINTNEXTLINE(misc-new-delete-overloads): it frees what Make allocates, whatever the size.
@@ -130,6 +146,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   Engine& engine() const { return engine_; }
   const JobType& type() const { return type_; }
   TicketGroup* group() const { return grouped_ ? OwnGroup() : nullptr; }
+  // That of the thread which made it. See Engine::ShardOf.
+  std::size_t shard() const { return shard_; }
   os::Time accepted_at() const { return accepted_at_; }
   // Null for a job that waits in the job queue.
   Conditions* conditions() const {
@@ -140,13 +158,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
     return extras() != nullptr ? extras()->label : std::string_view();
   }
 
-  void* job() {
-    auto* const after_header = reinterpret_cast<std::byte*>(this) + header_words_ * sizeof(void*);
-    return AlignUp(after_header, type_.alignment);
-  }
-  void* result() {
-    return AlignUp(static_cast<std::byte*>(job()) + type_.size, type_.result_alignment);
-  }
+  void* job() { return reinterpret_cast<std::byte*>(this) + job_offset_; }
+  void* result() { return static_cast<std::byte*>(job()) + type_.result_offset; }
 
   // This may be called only before the ticket is offered, or by the thread that has claimed it.
   Controls& MakeControls();
@@ -159,6 +172,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   // Why the job must not start, or kOk. It is called without the lock, at the last moment, because
   // a user's token may have fired though its callback has yet to run.
   Status LastCheck() const;
+  // Whether it takes no more than a call to run its job: there is nothing to check, and no token.
+  bool IsSimple() const { return controls_ == nullptr && !group_listens_; }
 
   Stage stage() const { return stage_; }
   bool Cancelled() const { return cancelled_ || (grouped_ && OwnGroup()->cancelled); }
@@ -175,13 +190,47 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
     return stage_ == Stage::kClaimed && by_stage_.thread == &thread;
   }
 
+  // Whether a thread or a dependent waits for its end, which must then be under the lock.
+  bool awaited() const { return awaited_; }
+  void MarkAwaited() { awaited_ = true; }
+  // While it is leased, in the lineup or in an outbox, it may have started or ended though its stage
+  // does not say so. If it has left its lease by ending, that end is visible.
+  bool InLineup() const { return IsLineupPlace(lease_.LoadRelaxed()); }
+  bool MayBeInLineup() const { return IsLineupPlace(lease_.Load()); }
+  bool IsInOutbox() const { return lease_.Load() >= kPosted; }
+  std::size_t lineup_entry() const { return lease_.LoadRelaxed() - 1U; }
+  void EnterLineup(std::size_t entry) { SetLease(entry + 1); }
+  // This means nothing unless it is in an outbox, but may be called all the same.
+  std::size_t outbox_entry() const { return lease_.LoadRelaxed(); }
+  // These two need the lock of its outbox. It stays kOffered until it is collected.
+  void MarkPosted(std::size_t entry, os::Time accepted_at) {
+    accepted_at_ = accepted_at;
+    SetLease(kPosted + entry);
+  }
+  void MarkEndedInOutbox(Status status) {
+    stage_ = Stage::kEnded;
+    runs_ = status == Status::kOk || status == Status::kFailed;
+  }
+  void MarkCollected() {
+    if (grouped_) OwnGroup()->NoteCollected();
+    SetLease(0);
+  }
+  // This is only for prefetching. See Lineup::NotePush.
+  std::uint16_t push_number() const { return push_number_; }
+  void SetPushNumber(std::uint16_t number) { push_number_ = number; }
+  // Where its memory begins, or nearly.
+  const void* start() const {
+    return conditioned_ ? static_cast<const void*>(conditions()) : static_cast<const void*>(this);
+  }
+  void LeaveLease() { lease_.Store(0); }
+
   // The steps of its life, in order. Only the engine and the job queue take them.
   void SetPusher(Sleeper* sleeper) { by_stage_.pusher = sleeper; }
   void MarkQueued(std::uint64_t position, os::Time accepted_at);
   void MarkClaimed();
   // For a claimed job that has not ended, and goes back to wait.
   void MarkQueuedAgain(std::uint64_t position);
-  void MarkBegun(const ThreadState& thread, bool runs);
+  void MarkBegun(const ThreadState* thread, bool runs);
   void MarkSuspended();
   FollowUpKind MarkEnded(Status status);
   // This may come at any stage. It wakes the pusher, if that is still waiting to be accepted.
@@ -209,6 +258,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   virtual Status Refusal() const { return cancelled_ ? Status::kCancelled : Status::kOk; }
   // Called without the lock, once the job is destroyed. Returns `error` if nobody will read it.
   virtual std::exception_ptr Deliver(Status /*status*/, std::exception_ptr error) { return error; }
+  // The same for a job that is simple and has succeeded.
+  virtual void DeliverSuccess() noexcept {}
   // Called without the lock, after OnEnded and while the job still keeps the pool from being idle.
   virtual void FollowUp() {}
 
@@ -230,16 +281,26 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   virtual FollowUpKind OnEnded(Status /*status*/) { return FollowUpKind::kNone; }
 
  private:
-  static void* AlignUp(std::byte* address, std::size_t alignment) {
-    return address + ((0 - reinterpret_cast<std::uintptr_t>(address)) & (alignment - 1));
-  }
   static std::size_t Leading(bool keyed) {
     return sizeof(Conditions) + (keyed ? TicketMemory::kAlignment : 0);
   }
-  void MakeConditions(Placement placement);
-  // The size of the job and its result, with the most padding that they can need.
-  static std::size_t Trailing(const JobType& type);
+  void MakeConditions(Placement placement) {
+    conditioned_ = true;
+    Conditions& job = *::new (conditions()) Conditions;
+    job.lane = placement.lane;
+    job.keyed = placement.keyed;
+    if (placement.keyed) job.key() = nullptr;
+  }
 
+  // Its entry in its outbox is added to this.
+  static constexpr std::size_t kPosted = 0x8000;
+  static bool IsLineupPlace(std::size_t lease) { return lease - 1 < kPosted - 1; }
+  void SetLease(std::size_t lease) { lease_.Store<os::kRelaxed>(static_cast<std::uint16_t>(lease)); }
+
+  // It is zero, or one more than its entry in the lineup, or at least kPosted.
+  os::Atomic<std::uint16_t> lease_;
+  std::uint16_t push_number_ = 0;
+  std::uint32_t job_offset_ = 0;
   // The stage says which of these is in use.
   union {
     Sleeper* pusher = nullptr;
@@ -251,13 +312,6 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   os::Time accepted_at_{};
   std::unique_ptr<Controls> controls_;
 };
-
-inline std::size_t Ticket::Trailing(const JobType& type) {
-  const std::size_t job_padding = type.alignment - std::min(type.alignment, alignof(Ticket));
-  const std::size_t result_padding =
-      type.result_alignment - std::min(type.result_alignment, type.alignment);
-  return job_padding + type.size + result_padding + type.result_size;
-}
 
 inline void Ticket::MarkQueued(std::uint64_t position, os::Time accepted_at) {
   JOBPOOL_CHECK(stage_ == Stage::kOffered);
@@ -281,9 +335,9 @@ inline void Ticket::MarkClaimed() {
   OnClaimed();
 }
 
-inline void Ticket::MarkBegun(const ThreadState& thread, bool runs) {
+inline void Ticket::MarkBegun(const ThreadState* thread, bool runs) {
   JOBPOOL_CHECK(stage_ == Stage::kClaimed);
-  by_stage_.thread = &thread;
+  by_stage_.thread = thread;
   runs_ = runs_ || runs;
 }
 

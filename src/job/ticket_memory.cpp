@@ -1,11 +1,6 @@
 #include "job/ticket_memory.hpp"
 
-#include <os/cache_line.hpp>
 #include <os/compiler.hpp>
-#include <os/sanitizer.hpp>
-
-#include <new>
-#include <utility>
 
 namespace jobpool::detail {
 namespace {
@@ -14,56 +9,45 @@ constexpr std::align_val_t kBlockAlignment{os::kCacheLine};
 
 }  // namespace
 
-// The ticket follows it.
-struct alignas(TicketMemory::kAlignment) TicketMemory::Block {
-  Shelf* home;
-  Block* next = nullptr;
-};
+TicketMemory::TicketMemory(std::size_t shards)
+    : shards_(shards), shelves_(std::make_unique<Shelf[]>(2 * shards)) {
+  for (std::size_t index = 0; index < 2 * shards; ++index) {
+    shelves_[index].block_size = kBlockSizes[index % 2];
+  }
+}
 
 TicketMemory::~TicketMemory() {
-  for (Shelf& shelf : shelves_) {
-    shelf.allowance = 0;
-    while (Block* const block = shelf.Take()) ::operator delete(block, kBlockAlignment);
+  for (std::size_t index = 0; index < 2 * shards_; ++index) {
+    while (Block* const block = shelves_[index].Take()) ::operator delete(block, kBlockAlignment);
   }
 }
 
-TicketMemory::Block* TicketMemory::Shelf::Take() {
-  if (spare == nullptr && returned.LoadRelaxed() != nullptr) {
-    spare = returned.Exchange<os::kAcquire>(nullptr);
+// A thread that has stopped pushing must not keep the blocks from one that has begun. But while
+// they are all in use, a look at another shard only disturbs that. So after one look at each, the
+// looks are few.
+JOBPOOL_NOINLINE TicketMemory::Block* TicketMemory::MakeOrBorrow(Shelf& shelf, std::size_t kind) {
+  constexpr std::size_t kFailuresPerLook = 32;
+  os::Atomic<std::ptrdiff_t>& allowance = allowances_[kind];
+  if (allowance.LoadRelaxed() > 0 && allowance.Add<os::kRelaxed>(-1) > 0) {
+    void* const memory = ::operator new(kBlockSizes[kind], kBlockAlignment, std::nothrow);
+    return memory != nullptr ? ::new (memory) Block{&shelf} : nullptr;
   }
-  if (spare == nullptr) {
-    void* const memory =
-        allowance != 0 ? ::operator new(block_size, kBlockAlignment, std::nothrow) : nullptr;
-    if (memory == nullptr) return nullptr;
-    --allowance;
-    return ::new (memory) Block{this};
+  while (shelf.failures < shards_ || shelf.failures % kFailuresPerLook == 0) {
+    Shelf& lender = ShelfOf(shelf.lender, kind);
+    if (!lender.in_use.Exchange<os::kAcquire>(true)) {
+      Block* const block = lender.Take();
+      lender.in_use.Store(false);
+      if (block != nullptr) {
+        shelf.failures = 0;
+        block->home = &shelf;
+        return block;
+      }
+    }
+    shelf.lender = (shelf.lender + 1) % shards_;
+    ++shelf.failures;
   }
-  Block* const block = std::exchange(spare, spare->next);
-  if (spare != nullptr) PrefetchTicket(spare);  // A worker may have had it last.
-  os::NoteUsable(block + 1, block_size - sizeof(Block));
-  return block;
-}
-
-JOBPOOL_FLATTEN TicketMemory::Allocation TicketMemory::Allocate(std::size_t size) {
-  const std::size_t needed = size + sizeof(Block);
-  Shelf& shelf = shelves_[needed <= shelves_[0].block_size ? 0 : 1];
-  if (needed <= shelf.block_size && !shelf.in_use.Exchange<os::kAcquire>(true)) {
-    Block* const block = shelf.Take();
-    shelf.in_use.Store(false);
-    if (block != nullptr) return {block + 1, true};
-  }
-  return {::operator new(size), false};
-}
-
-void TicketMemory::Free(Allocation allocation) noexcept {
-  if (!allocation.shelved) return ::operator delete(allocation.memory);
-  Block* const block = static_cast<Block*>(allocation.memory) - 1;
-  Shelf* const home = block->home;
-  os::NoteUnusable(allocation.memory, home->block_size - sizeof(Block));
-  Block* newest = home->returned.LoadRelaxed();
-  do {
-    block->next = newest;
-  } while (!home->returned.CompareExchange<os::kRelease>(newest, block));
+  ++shelf.failures;
+  return nullptr;
 }
 
 }  // namespace jobpool::detail

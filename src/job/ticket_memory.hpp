@@ -4,15 +4,19 @@
 #include <os/atomic.hpp>
 #include <os/cache_line.hpp>
 #include <os/prefetch.hpp>
+#include <os/sanitizer.hpp>
 
 #include <array>
 #include <cstddef>
+#include <memory>
+#include <new>
+#include <utility>
 
 namespace jobpool::detail {
 
 // Starts to fetch a ticket from the CPU that wrote it.
 inline void PrefetchTicket(const void* ticket) {
-  for (std::size_t line = 0; line < 4; ++line) {
+  for (std::size_t line = 0; line < 3; ++line) {
     os::PrefetchToWrite(static_cast<const char*>(ticket) + os::kCacheLine * line);
   }
 }
@@ -20,6 +24,9 @@ inline void PrefetchTicket(const void* ticket) {
 // A ticket is mostly made on one thread and freed on another, which is the slowest way to use
 // malloc. This keeps enough blocks for a queue of the default size. Past that, and for very large
 // jobs, it uses the heap. It takes no lock and never waits, and must outlive every block.
+//
+// The blocks are on the shelves of several *shards*, so that threads which use different shards
+// share no cache line. A block goes back to the shelf that it was taken for.
 class TicketMemory {
  public:
   static constexpr std::size_t kAlignment = 8;
@@ -30,34 +37,85 @@ class TicketMemory {
     bool shelved;
   };
 
-  TicketMemory() = default;
+  explicit TicketMemory(std::size_t shards);
   ~TicketMemory();
   TicketMemory(const TicketMemory&) = delete;
   TicketMemory& operator=(const TicketMemory&) = delete;
 
   // Throws std::bad_alloc.
-  Allocation Allocate(std::size_t size);
-  void PrefetchForFree() const { os::PrefetchToWrite(&shelves_[0].returned); }
+  Allocation Allocate(std::size_t size, std::size_t shard);
   static void Free(Allocation allocation) noexcept;
 
  private:
-  struct Block;
+  struct Shelf;
+
+  // The ticket follows it.
+  struct alignas(kAlignment) Block {
+    Shelf* home;
+    Block* next = nullptr;
+  };
 
   // The blocks of one size. Any thread pushes onto `returned`. Only the thread that has set
   // `in_use` takes from that, and it takes all at once, so the list cannot change under it.
   struct Shelf {
     Block* Take();
 
-    const std::size_t block_size;
-    // How many more blocks it may make.
-    std::size_t allowance;
     os::Atomic<bool> in_use{};
     Block* spare = nullptr;
+    // The shard from which to take a block when no more may be made, and when to look there next.
+    std::size_t lender = 0;
+    std::size_t failures = 0;
     alignas(os::kCacheLine) os::Atomic<Block*> returned{};
+    std::size_t block_size = 0;
   };
 
-  // They hold at most 416 KiB (P10).
-  std::array<Shelf, 2> shelves_{{{256, 1280}, {1024, 96}}};
+  static constexpr std::array<std::size_t, 2> kBlockSizes{256, 1024};
+
+  Shelf& ShelfOf(std::size_t shard, std::size_t kind) const { return shelves_[2 * shard + kind]; }
+  Block* MakeOrBorrow(Shelf& shelf, std::size_t kind);
+
+  const std::size_t shards_;
+  const std::unique_ptr<Shelf[]> shelves_;
+  // How many more blocks of each size may be made. They come to 368 KiB (P10).
+  std::array<os::Atomic<std::ptrdiff_t>, 2> allowances_{os::Atomic<std::ptrdiff_t>(1280),
+                                                        os::Atomic<std::ptrdiff_t>(48)};
 };
+
+inline TicketMemory::Block* TicketMemory::Shelf::Take() {
+  if (spare == nullptr) {
+    if (returned.LoadRelaxed() == nullptr) return nullptr;
+    spare = returned.Exchange<os::kAcquire>(nullptr);
+  }
+  Block* const block = std::exchange(spare, spare->next);
+  if (spare != nullptr) PrefetchTicket(spare);  // A worker may have had it last.
+  return block;
+}
+
+inline TicketMemory::Allocation TicketMemory::Allocate(std::size_t size, std::size_t shard) {
+  const std::size_t needed = size + sizeof(Block);
+  const std::size_t kind = needed <= kBlockSizes[0] ? 0 : 1;
+  Shelf& shelf = ShelfOf(shard, kind);
+  if (needed <= kBlockSizes[1] && !shelf.in_use.Exchange<os::kAcquire>(true)) {
+    Block* block = shelf.Take();
+    if (block == nullptr) block = MakeOrBorrow(shelf, kind);
+    shelf.in_use.Store(false);
+    if (block != nullptr) {
+      os::NoteUsable(block + 1, kBlockSizes[kind] - sizeof(Block));
+      return {block + 1, true};
+    }
+  }
+  return {::operator new(size), false};
+}
+
+inline void TicketMemory::Free(Allocation allocation) noexcept {
+  if (!allocation.shelved) return ::operator delete(allocation.memory);
+  Block* const block = static_cast<Block*>(allocation.memory) - 1;
+  Shelf* const home = block->home;
+  os::NoteUnusable(allocation.memory, home->block_size - sizeof(Block));
+  Block* newest = home->returned.LoadRelaxed();
+  do {
+    block->next = newest;
+  } while (!home->returned.CompareExchange<os::kRelease>(newest, block));
+}
 
 }  // namespace jobpool::detail

@@ -7,12 +7,14 @@
 #include "base/list.hpp"
 #include "base/ref.hpp"
 
+#include <array>
 #include <cstddef>
 #include <utility>
 #include <vector>
 
 namespace jobpool::detail {
 
+class LaneState;
 class Ticket;
 
 // One worker's value of one WorkerLocal.
@@ -27,6 +29,8 @@ struct Activity {
   bool busy = false;
   // It is a stolen branch, whose end is told without the lock: see `branch_ended`.
   bool stolen = false;
+  // It runs job after job from the lineup, without the lock: see `lineup_lane`.
+  bool in_lineup = false;
   // Null for a plain job.
   const Ticket* ticket = nullptr;
   // Never if the start was not timed.
@@ -38,13 +42,18 @@ struct WorkerState : Link<> {
 
   const std::size_t index;
   Activity activity;
-  // The worker writes these two without the lock. The first is kept only for on_job_end.
-  os::Atomic<os::Duration::rep> plain_job_began;
+  // The worker writes these three without the lock. The first is kept only for on_job_end, and the
+  // second is null between two jobs.
+  os::Atomic<os::Duration::rep> leased_job_began;
+  os::Atomic<const LaneState*> lineup_lane;
   os::Atomic<bool> branch_ended;
   // Only the thread that acts as the worker uses these. The first is when it last ended a turn
   // that was timed.
   os::Time turn_ended{};
   std::vector<Ref<LocalValue>> locals;
+  // Batches that were never known to the lock, and so are as good as new. Each keeps the engine.
+  std::array<Ref<RefCounted>, 16> spare_batches;
+  std::size_t spare_batch_count = 0;
 };
 
 // Says what the calling thread is running for a scope, which begins and ends under the lock.

@@ -56,7 +56,8 @@ bool Mutex::SpinForLock() {
 
     if (word != before) changed_at = now;
     const bool holder_lost_its_cpu = now - changed_at >= tuning::kStalledOwner;
-    if (word == before && (holder_lost_its_cpu || (word & kHasSleepers) != 0)) return false;
+    const bool is_stalled = word == before && (word & kLongHold) == 0;
+    if (is_stalled && (holder_lost_its_cpu || (word & kHasSleepers) != 0)) return false;
     before = word;
     looked_at = now;
   }

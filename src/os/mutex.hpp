@@ -68,6 +68,7 @@ class CAPABILITY("mutex") Mutex {
     }
   }
 
+  void PrefetchWord() const { PrefetchToWrite(&word_); }
   // Starts to fetch the two cache lines after the word's, in which the engine keeps its
   // effects and its workers.
   void PrefetchState() const {
@@ -75,6 +76,10 @@ class CAPABILITY("mutex") Mutex {
       PrefetchToWrite(reinterpret_cast<const char*>(&word_) + kCacheLine * line);
     }
   }
+
+  // Says that this critical section does the work of many, so that those who wait for it do not
+  // conclude that its thread has lost its CPU.
+  void ExpectLongHold() REQUIRES(this) { word_.fetch_or(kLongHold, std::memory_order_relaxed); }
 
   // For code that is only ever reached with the lock held, by a path that clang cannot follow.
   void AssertHeld() const ASSERT_HELD() {}
@@ -92,6 +97,7 @@ class CAPABILITY("mutex") Mutex {
   static constexpr std::uint32_t kHeld = 1;
   static constexpr std::uint32_t kHasSleepers = 2;
   static constexpr std::uint32_t kOneCriticalSection = 4;
+  static constexpr std::uint32_t kLongHold = 1U << 16U;
 
   // The acquire pairs with the release in LetGo.
   bool TryLock() { return (word_.fetch_or(kHeld, std::memory_order_acquire) & kHeld) == 0; }

@@ -25,6 +25,8 @@ class Stack {
     function();
     return true;
   }
+  // Whether that would call it on this stack.
+  bool HasSpace() { return !IsLow(); }
 
  private:
   // False on a stack that is not ours, such as a fiber's.

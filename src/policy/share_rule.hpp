@@ -4,6 +4,7 @@
 #include "policy/tuning.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace jobpool::detail {
 
@@ -18,6 +19,9 @@ class Share {
   explicit Share(unsigned weight) : weight_(weight) {}
 
   double used() const { return used_; }
+  double Cost(tuning::Duration time) const { return static_cast<double>(time.count()) / weight_; }
+  // How long its next job may be expected to take. A guess is one that fills a slice by itself.
+  tuning::Duration TypicalJob() const { return was_timed_ ? last_job_ : tuning::kSliceTime; }
 
   // For a lane that had no use for a worker. It brings no credit, and owes at most its last turn.
   // Behind another newcomer it also pays a `typical` job, or a stream of them would starve the
@@ -43,10 +47,26 @@ class Share {
   void EndTurn(tuning::Duration charged, tuning::Duration took) {
     last_job_ = std::max(took, tuning::Duration(1));
     used_ += Cost(last_job_ - charged);
+    was_timed_ = true;
+  }
+
+  // These two are for jobs that were charged nothing when they started. The first leaves `used` as
+  // it is, so that the lane need not be sorted again for each.
+  void NoteJob(tuning::Duration took) {
+    last_job_ = std::max(took, tuning::Duration(1));
+    unpaid_ += last_job_;
+  }
+  // Returns whether there were any.
+  bool PayForJobs() {
+    if (unpaid_ == tuning::Duration::zero()) return false;
+    used_ += Cost(std::exchange(unpaid_, {}));
+    used_before_turn_ = used_ - Cost(last_job_);
+    is_newcomer_ = false;
+    was_timed_ = true;
+    return true;
   }
 
  private:
-  double Cost(tuning::Duration time) const { return static_cast<double>(time.count()) / weight_; }
   double Debt() const { return std::max(used_ - used_before_turn_, 0.0); }
   void Align(double least, double most) {
     const double debt = Debt();
@@ -54,11 +74,13 @@ class Share {
     used_before_turn_ = used_ - std::min(debt, used_ - least);
   }
 
-  double weight_;
   double used_ = 0;
   double used_before_turn_ = 0;
   tuning::Duration last_job_{1};
+  tuning::Duration unpaid_{};
+  unsigned weight_;
   bool is_newcomer_ = false;
+  bool was_timed_ = false;
 };
 
 }  // namespace jobpool::detail

@@ -143,4 +143,17 @@ inline constexpr std::size_t kLeastFrontJobs = 128;
 // If the ring does not grow with the CPUs, 10 us jobs on 64 cores fall from 94% to 39%.
 inline constexpr std::size_t kFrontJobsPerCpu = 16;
 
+// --- The lineup (queue/planner.hpp, state/backlog.hpp) ---
+
+// While several lanes share the lineup, it holds about this much work for each worker. A longer job
+// ends the plan.
+inline constexpr Duration kPlannedTime = 200us;
+// Each lane gets about this much of that at a time.
+inline constexpr Duration kSliceTime = 100us;
+
+// --- Outboxes (queue/outbox.hpp) ---
+
+// A pusher gets no window of fewer places.
+inline constexpr std::size_t kSmallestWindow = 8;
+
 }  // namespace jobpool::tuning

@@ -6,6 +6,7 @@
 //   free ──────► searching (woken to look), busy (paired by the dispatcher), or stopping
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -15,7 +16,10 @@ namespace jobpool::detail {
 // that nobody sends for a second worker meanwhile.
 struct WorkerCounts {
   // How many more workers may become busy.
-  std::size_t Unused() const { return limit > busy ? limit - busy : 0; }
+  // Those that are `between_jobs` count as not busy.
+  std::size_t Unused(std::size_t between_jobs = 0) const {
+    return limit - std::min(limit, busy - between_jobs);
+  }
   bool MayGrow() const { return threads < limit; }
 
   // The most that may be busy.

@@ -27,18 +27,18 @@ void DelayHeap::Add(Conditions& job, os::Time due) {
   Sift(size_++, {due, &job});
   // The next jobs may push these two down, and their tickets have long since left the cache.
   const std::size_t next_parent = std::min(size_ / kChildren + 1, size_ - 1);
-  os::PrefetchToWrite(&At(next_parent).job->heap_index);
-  os::PrefetchToWrite(&At(next_parent / kChildren).job->heap_index);
+  os::PrefetchToWrite(&At(next_parent).job->index);
+  os::PrefetchToWrite(&At(next_parent / kChildren).job->index);
 }
 
 void DelayHeap::Remove(Conditions& job) {
   const Entry last = At(--size_);
-  if (last.job != &job) Sift(job.heap_index, last);
+  if (last.job != &job) Sift(job.index, last);
 }
 
 void DelayHeap::Put(std::size_t index, const Entry& entry) {
   At(index) = entry;
-  entry.job->heap_index = static_cast<std::uint32_t>(index);
+  entry.job->index = static_cast<std::uint32_t>(index);
 }
 
 void DelayHeap::Sift(std::size_t hole, const Entry& entry) {

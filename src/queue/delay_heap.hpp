@@ -25,7 +25,7 @@ class DelayHeap {
   os::Time NextDue() const { return Empty() ? os::kNever : At(0).due; }
   // This needs a job.
   Conditions& Soonest() const { return *At(0).job; }
-  os::Time DueOf(const Conditions& job) const { return At(job.heap_index).due; }
+  os::Time DueOf(const Conditions& job) const { return At(job.index).due; }
   // A guess, from one of the jobs at the bottom of a large heap.
   bool ManyAreDue(os::Time now) const { return size_ > 16 * kPageSize && At(size_ - 1).due <= now; }
 

@@ -7,6 +7,7 @@
 #include <os/prefetch.hpp>
 
 #include "base/check.hpp"
+#include "policy/lease_limits.hpp"
 #include "policy/tuning.hpp"
 
 JOBPOOL_BEGIN_IGNORING("-Wtsan")  // Its fences order nothing that the lock does not.
@@ -29,9 +30,9 @@ JOBPOOL_END_IGNORING
 namespace jobpool::detail {
 namespace store {
 
-// An idle pool may keep the memory of this many plain jobs, which is 512 KiB (P10). A backlog that
+// An idle pool may keep the memory of this many plain jobs, which is 384 KiB (P10). A backlog that
 // stays below it never allocates again.
-constexpr std::size_t kMostJobsKept = 8192;
+constexpr std::size_t kMostJobsKept = 6144;
 
 // Filling half of a larger ring keeps the lock so long that pushers queue up behind it.
 constexpr std::size_t kMostFrontJobs = 512;
@@ -110,22 +111,54 @@ JobQueue::JobQueue(std::size_t cpus)
       make_storage_(&Storage::Make) {}
 
 bool JobQueue::TryPush(const Offer& offer, os::Time accepted_at) noexcept {
-  const std::uint64_t stored = pushed_ - front_.tail();
-  if (stored == 0 && front_.HasSpace()) {
+  if (pushed_ == front_.tail() && front_.HasSpace()) {
     // It would be dequeued next, so it goes straight to the front.
     front_.Put(offer, accepted_at);
     front_.PrefetchForPuts();
   } else {
-    if (storage_ == nullptr) [[unlikely]] {
-      storage_.reset(make_storage_());
-      if (storage_ == nullptr) return false;
-    }
-    const store::Entry request({&offer, accepted_at});
-    if (!storage_->entries.enqueue(storage_->token, request)) return false;
-    if (stored == store::kMostJobsKept) oversized_ = true;
+    if ((HasSpilled() && !StoreSpilled()) || !Store(offer, accepted_at)) return false;
+    if (pushed_ - front_.tail() == store::kMostJobsKept) oversized_ = true;
   }
   ++pushed_;
   return true;
+}
+
+bool JobQueue::Store(const Offer& offer, os::Time accepted_at) noexcept {
+  if (storage_ == nullptr) [[unlikely]] {
+    storage_.reset(make_storage_());
+    if (storage_ == nullptr) return false;
+  }
+  const store::Entry request({&offer, accepted_at});
+  return storage_->entries.enqueue(storage_->token, request);
+}
+
+JOBPOOL_NOINLINE bool JobQueue::StoreSpilled() noexcept {
+  for (; HasSpilled(); PopSpilled()) {
+    if (!Store(spilled_[unspilled_]->Reoffer(), spilled_[unspilled_]->accepted_at())) return false;
+  }
+  return true;
+}
+
+void JobQueue::ShrinkSpill(std::size_t jobs) noexcept {
+  try {
+    std::vector<JobBox*> smaller;
+    smaller.reserve(jobs);
+    spilled_.swap(smaller);
+  } catch (const std::bad_alloc&) {
+    return;
+  }
+}
+
+JobBox& JobQueue::PopSpilled() {
+  JobBox& oldest = *spilled_[unspilled_++];
+  if (unspilled_ == spilled_.size()) spilled_.resize(unspilled_ = 0);
+  return oldest;
+}
+
+JOBPOOL_FLATTEN void JobQueue::PushOrSpill(JobBox& job) noexcept {
+  if (TryPush(job.Reoffer(), job.accepted_at())) return;
+  spilled_.push_back(&job);
+  ++pushed_;
 }
 
 JOBPOOL_FLATTEN void JobQueue::Push(const Offer& offer, os::Time accepted_at) {
@@ -140,10 +173,6 @@ JOBPOOL_FLATTEN std::size_t JobQueue::PushEach(Offer offer, std::span<void* cons
     if (!TryPush(offer, accepted_at)) break;
   }
   return pushed;
-}
-
-std::uint64_t JobQueue::PlainJobsBefore(const Ticket& ticket) const {
-  return front_.head() + static_cast<std::uint32_t>(ticket.position() - front_.head());
 }
 
 bool JobQueue::CameBefore(const Ticket& ticket, Arrival arrival, std::uint64_t last_arrival) {
@@ -169,8 +198,10 @@ bool JobQueue::Pop(TakenJob& job) {
     if (front_.head() == front_.tail()) [[unlikely]] {
       // A worker has lost its CPU while moving a job out of the next cell.
       store::ToBox to_box{&job.box};
+      const bool is_spilled = Stored() == 0;
       front_.Skip();
-      return storage_->entries.try_dequeue_from_producer(storage_->token, to_box);
+      if (is_spilled) job.box = std::move(PopSpilled());
+      return is_spilled || storage_->entries.try_dequeue_from_producer(storage_->token, to_box);
     }
   } while (!front_.Take(job.box));
   return true;
@@ -179,19 +210,26 @@ bool JobQueue::Pop(TakenJob& job) {
 // Dequeuing many at once shares out moodycamel's two atomic operations, and overlaps the cache
 // misses on what another CPU wrote.
 JOBPOOL_NOINLINE JOBPOOL_FLATTEN void JobQueue::Refill() {
-  const std::size_t space = front_.Space(static_cast<std::size_t>(pushed_ - front_.tail()));
+  while (HasSpilled() && Stored() == 0 && front_.HasSpace()) {
+    const os::Time accepted_at = spilled_[unspilled_]->accepted_at();
+    front_.Put(PopSpilled().Reoffer(), accepted_at);
+  }
+  const std::size_t space = front_.Space(static_cast<std::size_t>(Stored()));
   if (space == 0) return;
   storage_->entries.try_dequeue_bulk_from_producer(storage_->token, store::ToRing{&front_}, space);
 }
 
-void JobQueue::OpenRing(std::size_t refill_after) {
+void JobQueue::OpenRing(std::size_t refill_after, bool continues) {
   const std::size_t half = front_.HalfSize();
   std::uint64_t refill = front_.head() + std::min(refill_after, 4 * half) - 1;
   if (pushed_ != front_.tail() && front_.tail() - front_.head() <= half) Refill();
   if (front_.tail() - front_.head() > half) refill = std::min(refill, front_.tail() - half);
   const Ticket* const oldest = tickets_.Front();
-  front_.OpenUpTo(std::min(front_.tail(), oldest != nullptr ? PlainJobsBefore(*oldest) : pushed_),
-                  refill);
+  const std::uint64_t end =
+      std::min(front_.tail(), oldest != nullptr ? PlainJobsBefore(*oldest) : pushed_);
+  front_.lease().OpenUpTo(
+      front_.head() + std::min<std::uint64_t>(end - front_.head(), lease_limits.ring), refill,
+      continues);
 }
 
 JobQueue::StoragePtr JobQueue::Shrink() {

@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 namespace jobpool::detail {
 
@@ -53,6 +54,13 @@ class JobQueue {
   void Push(const Offer& offer, os::Time accepted_at);
   // The same for `offer` with each of `sources` in turn, until memory runs out. Returns how many.
   std::size_t PushEach(Offer offer, std::span<void* const> sources, os::Time accepted_at) noexcept;
+  // For a job that cannot be refused. With no memory it is *spilled*: it is queued, but stays in its
+  // box, which must then last until HasSpilled is false.
+  void PushOrSpill(JobBox& job) noexcept;
+  void ReserveSpill(std::size_t jobs) { spilled_.reserve(jobs); }
+  // It keeps space for so many, and changes nothing if there is no memory for that.
+  void ShrinkSpill(std::size_t jobs) noexcept;
+  bool HasSpilled() const { return !spilled_.empty(); }
   // `last_arrival` is the number of the latest Arrival.
   void Push(Ref<Ticket> ticket, os::Time accepted_at, std::uint64_t last_arrival);
 
@@ -73,15 +81,47 @@ class JobQueue {
   // Lets workers take the plain jobs at the front without the lock, as far as the oldest ticket.
   // A worker is sent to the lock once `refill_after` of them are taken, or sooner if the ring needs
   // filling; it should then call this again.
-  void OpenRing(std::size_t refill_after);
-  FrontRing::Shared* RingIfOpen() const { return front_.IsOpen() ? &front_.shared() : nullptr; }
-  bool RingIsOpen() const { return front_.IsOpen(); }
+  void OpenRing(std::size_t refill_after, bool continues);
+  Lease& lease() { return front_.lease(); }
+  FrontRing::Shared& ring() const { return front_.shared(); }
+  bool RingIsOpen() const { return front_.lease().IsOpen(); }
   void CloseRing() {
-    if (front_.IsOpen()) front_.Close();
+    if (RingIsOpen()) front_.lease().Close();
   }
-  void CatchUp() { front_.CatchUp(); }
+  void CatchUp() { front_.lease().CatchUp(); }
   // Each of these was taken by a worker whose last job had just succeeded.
-  std::uint64_t TakenWithoutLock() const { return front_.taken_unlocked(); }
+  std::uint64_t TakenWithoutLock() const { return front_.lease().drawn(); }
+  bool IsAllInRing() const { return tickets_.Empty() && pushed_ - front_.head() <= 2 * front_.HalfSize(); }
+  // Whether the ring has more to offer than the lineup: a good many plain jobs come first.
+  bool SuitsRing() const {
+    return tickets_.Empty() || PlainJobsBefore(*tickets_.Front()) - front_.head() > kFewPlainJobs;
+  }
+
+  // --- For the Planner, which goes through the jobs in order while the ring is closed ---
+
+  void BeginPlan() {
+    planned_ = front_.head();
+    unplanned_ticket_ = tickets_.Front();
+  }
+  bool HasUnplanned() const { return unplanned_ticket_ != nullptr || planned_ != pushed_; }
+  bool HasUnplannedBefore(Arrival arrival, std::uint64_t last_arrival) const {
+    return planned_ < arrival.plain_jobs ||
+           (unplanned_ticket_ != nullptr && CameBefore(*unplanned_ticket_, arrival, last_arrival));
+  }
+  // The next job, or null if that is a plain one.
+  Ticket* UnplannedTicket() const {
+    const bool is_next =
+        unplanned_ticket_ != nullptr && PlainJobsBefore(*unplanned_ticket_) == planned_;
+    return is_next ? unplanned_ticket_ : nullptr;
+  }
+  void PlanTicket() { unplanned_ticket_ = List<Ticket>::After(*unplanned_ticket_); }
+  // Returns null, and stays at that job, if the ring has no cell for it.
+  FrontRing::Cell* PlanPlainJob() {
+    if (planned_ == front_.tail()) Refill();
+    return planned_ != front_.tail() ? &front_.CellOf(planned_++) : nullptr;
+  }
+  // A worker has drawn the oldest plain job from the lineup.
+  void CountPlainJobTaken() { front_.lease().Advance(); }
 
   // Whether it is empty, and still holds the memory of a large burst.
   bool Oversized() const { return oversized_ && Empty(); }
@@ -91,17 +131,31 @@ class JobQueue {
  private:
   bool TryPush(const Offer& offer, os::Time accepted_at) noexcept;
 
+  bool Store(const Offer& offer, os::Time accepted_at) noexcept;
+  bool StoreSpilled() noexcept;
+  JobBox& PopSpilled();
+  std::uint64_t Stored() const { return pushed_ - front_.tail() - (spilled_.size() - unspilled_); }
   void Refill();
-  std::uint64_t PlainJobsBefore(const Ticket& ticket) const;
+  std::uint64_t PlainJobsBefore(const Ticket& ticket) const {
+    return front_.head() + static_cast<std::uint32_t>(ticket.position() - front_.head());
+  }
+
+  static constexpr std::uint64_t kFewPlainJobs = 16;
 
   // The plain jobs that have ever been pushed. Those past the ring's tail are in the storage.
   std::uint64_t pushed_ = 0;
   std::size_t ticket_count_ = 0;
   // The queue has a reference to each.
   List<Ticket> tickets_;
+  // These two are the first jobs that the Planner has not reached, while it has a plan.
+  Ticket* unplanned_ticket_ = nullptr;
   FrontRing front_;
+  std::uint64_t planned_ = 0;
   StoragePtr storage_;
   bool oversized_ = false;
+  // These come after the jobs in the storage, but for the first so many, which have moved on.
+  std::vector<JobBox*> spilled_;
+  std::size_t unspilled_ = 0;
   // The storage has virtual functions. So the copy of the library that made the pool must make it
   // too, and not the copy in a plug-in that pushes first and is then unloaded.
   Storage* (*make_storage_)() noexcept;
@@ -112,10 +166,12 @@ class JobQueue {
 inline void JobQueue::Push(Ref<Ticket> ticket, os::Time accepted_at, std::uint64_t last_arrival) {
   tickets_.PushBack(*ticket);
   ++ticket_count_;
+  if (unplanned_ticket_ == nullptr) unplanned_ticket_ = ticket.get();
   ticket.Leak()->MarkQueued(last_arrival << 32 | static_cast<std::uint32_t>(pushed_), accepted_at);
 }
 
 inline Ref<Ticket> JobQueue::Withdraw(Ticket& ticket) {
+  if (&ticket == unplanned_ticket_) PlanTicket();
   tickets_.Remove(ticket);
   --ticket_count_;
   ticket.MarkClaimed();

@@ -1,6 +1,9 @@
 #include "queue/key_table.hpp"
 
+#include <os/compiler.hpp>
+
 #include <bit>
+#include <new>
 #include <utility>
 
 namespace jobpool::detail {
@@ -11,12 +14,16 @@ Key*& KeyTable::Bucket(std::size_t index) {
 }
 
 // A key whose bucket does not exist yet is in the one that will be split to make it.
-Key*& KeyTable::Find(std::uint64_t value) {
+Key*& KeyTable::BucketOf(std::uint64_t value) {
   constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15;
   const auto hash = static_cast<std::size_t>((value ^ value >> 32) * kOdd >> 32);
   const std::size_t half = std::bit_floor(buckets_);
   const std::size_t index = hash & (2 * half - 1);
-  Key** link = &Bucket(index < buckets_ ? index : index - half);
+  return Bucket(index < buckets_ ? index : index - half);
+}
+
+Key*& KeyTable::Find(std::uint64_t value) {
+  Key** link = &BucketOf(value);
   while (*link != nullptr && (*link)->value != value) link = &(*link)->next_in_bucket;
   return *link;
 }
@@ -33,35 +40,43 @@ void KeyTable::Reinsert(Key* keys) {
   }
 }
 
-void KeyTable::AddBucket() {
-  if (buckets_ == kInlineBuckets + pages_.size() * kPageSize) {
-    pages_.push_back(std::make_unique<Key*[]>(kPageSize));
+// With no memory the chains only grow longer.
+JOBPOOL_NOINLINE bool KeyTable::AddBucket() noexcept {
+  try {
+    if (buckets_ == kInlineBuckets + pages_.size() * kPageSize) {
+      pages_.push_back(std::make_unique<Key*[]>(kPageSize));
+    }
+  } catch (const std::bad_alloc&) {
+    return false;
   }
   Key* const split = std::exchange(Bucket(buckets_ - std::bit_floor(buckets_)), nullptr);
   ++buckets_;
   Reinsert(split);
+  return true;
 }
 
-void KeyTable::RemoveBucket() {
+JOBPOOL_NOINLINE void KeyTable::RemoveBucket() {
   Reinsert(std::exchange(Bucket(--buckets_), nullptr));
   if (buckets_ + kPageSize == kInlineBuckets + pages_.size() * kPageSize) pages_.pop_back();
   if (pages_.empty()) pages_ = decltype(pages_)();
 }
 
-bool KeyTable::Join(Ticket& ticket, std::uint64_t value) {
-  if (keys_ > buckets_) AddBucket();
+JOBPOOL_FLATTEN bool KeyTable::Join(Ticket& ticket, std::uint64_t value, SpareKeys& spare) noexcept {
+  while (2 * keys_ > buckets_ && AddBucket()) {
+  }
   Key*& key = Find(value);
   if (key != nullptr) {
     key->behind.PushBack(ticket);
   } else {
-    key = new Key{value, &ticket};
+    key = spare.Take();
+    *key = {value, &ticket};
     ++keys_;
   }
   ticket.conditions()->key() = key;
   return key->head == &ticket;
 }
 
-Ticket* KeyTable::Leave(Ticket& ticket) {
+JOBPOOL_FLATTEN Ticket* KeyTable::Leave(Ticket& ticket, SpareKeys& spare) {
   Key& key = *std::exchange(ticket.conditions()->key(), nullptr);
   if (key.head != &ticket) {
     key.behind.Remove(ticket);
@@ -70,9 +85,9 @@ Ticket* KeyTable::Leave(Ticket& ticket) {
   key.head = key.behind.PopFront();
   if (key.head != nullptr) return key.head;
   Find(key.value) = key.next_in_bucket;
-  delete &key;
+  spare.Give(&key);
   --keys_;
-  while (buckets_ > kInlineBuckets && buckets_ > 4 * keys_) RemoveBucket();
+  while (buckets_ > kInlineBuckets && buckets_ > 16 * keys_) RemoveBucket();
   return nullptr;
 }
 

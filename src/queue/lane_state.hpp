@@ -13,6 +13,7 @@
 #include "base/tree.hpp"
 #include "base/wait_list.hpp"
 #include "job/conditions.hpp"
+#include "job/end_watch.hpp"
 #include "job/thread_state.hpp"
 #include "policy/rate_rule.hpp"
 #include "policy/room_rule.hpp"
@@ -20,6 +21,7 @@
 #include "queue/counters.hpp"
 #include "queue/fork_deque.hpp"
 #include "queue/key_table.hpp"
+#include "queue/lane_queue.hpp"
 
 #include <algorithm>
 #include <cstddef>
@@ -126,7 +128,7 @@ class LaneState final : public RefCounted,
 
   // Starts to fetch what a job's start or end writes, from the CPU that wrote it last.
   void Prefetch() const {
-    os::PrefetchToWrite(&ready_);
+    os::PrefetchToWrite(&queue_);
     os::PrefetchToWrite(&running_);
     os::PrefetchToWrite(&visits_);
     os::PrefetchToWrite(&urgency_);
@@ -136,6 +138,7 @@ class LaneState final : public RefCounted,
   // The same as of a moment ago, for those who have no lock.
   std::size_t RecentLimit() const { return recent_limit_.LoadRelaxed(); }
   bool paused() const { return paused_; }
+  bool IsPlanned() const { return source_ != 0; }
   bool HasRate() const { return rate_.Limits(); }
   // The slots of its limit that are taken, and those that are left.
   std::size_t running() const { return running_; }
@@ -157,17 +160,19 @@ class LaneState final : public RefCounted,
   std::size_t unfinished() const { return unfinished_; }
   // Those of them that may leave their workers and come back: tasks and retried jobs.
   std::size_t returning() const { return returning_; }
-  // Its ready jobs, but for those that its rate does not count.
-  const Tree<Conditions>& ready() const { return ready_; }
+  // Its ready jobs, but for those that its rate does not count, and those that are behind keys.
+  const LaneQueue& queue() const { return queue_; }
   // The ready job that it would start first, or null if it has none.
   Conditions* FirstReady() const {
-    Conditions* const counted = ready_.Front();
+    Conditions* const counted = queue_.Front();
     Conditions* const uncounted = uncounted_.Front();
     if (uncounted == nullptr) return counted;
     return counted != nullptr && starts_allowed_ != 0 && counted->Precedes(*uncounted) ? counted
                                                                                        : uncounted;
   }
   Conditions* NextDelayed(ListCursor& cursor) { return delayed_.Next(cursor); }
+  void PrefetchToJoin(std::uint64_t key, int depth) { keys_.PrefetchToJoin(key, depth); }
+  void PrefetchToLeave(const Key& key) { keys_.PrefetchToLeave(key); }
   Ticket* HeadOf(std::uint64_t key) const { return keys_.HeadOf(key); }
   // The pool's own lane leaves its counting to the Backlog.
   const Counters& counters() const { return counters_; }
@@ -185,6 +190,8 @@ class LaneState final : public RefCounted,
   void Leave(Visit& visit) { visits_.Remove(visit); }
   // The thread's visit, preferring one that has a slot; or null.
   const Visit* VisitOf(const ThreadState& thread) const {
+    static constexpr Visit kFromLineup{{}, nullptr, true};
+    if (thread.lineup_lane == this) return &kFromLineup;
     const Visit* found = nullptr;
     for (const Visit* visit = visits_.Front(); visit != nullptr; visit = visits_.After(*visit)) {
       if (visit->thread == &thread && (found == nullptr || visit->has_slot)) found = visit;
@@ -208,12 +215,14 @@ class LaneState final : public RefCounted,
   os::StopSource stop;
   int exceptions_at_birth = 0;
 
+  EndWatch end_watch;
   LaneLife life;
   LaneForks forks;
   LaneRoom room;
 
  private:
   friend class Backlog;
+  friend class Planner;
   friend class Schedule;
 
   static int Saturate(std::int64_t value) {
@@ -232,8 +241,7 @@ class LaneState final : public RefCounted,
   // Each job writes to what follows, as far as `urgency_`, and that is fetched together.
   alignas(os::kCacheLine) List<Visit> visits_;
   Counters counters_;
-  Tree<Conditions> ready_;
-  List<Conditions> behind_keys_;
+  LaneQueue queue_;
   std::size_t ready_count_ = 0;
   std::size_t held_count_ = 0;
   std::size_t startable_ = 0;
@@ -249,6 +257,10 @@ class LaneState final : public RefCounted,
   // It has a backlog, and so a claim to its share, even if it is at its limit just now.
   bool active_ = false;
   bool is_among_changed_ = false;
+  // Its place among the Planner's sources, counted from 1.
+  std::uint8_t source_ = 0;
+  // The lineup's jobs are being replayed, and the lane is updated once they all have been.
+  bool is_replayed_ = false;
   std::uint32_t uncounted_count_ = 0;
   std::uint32_t returning_ = 0;
   RateRule rate_;
@@ -267,6 +279,7 @@ class LaneState final : public RefCounted,
   // Its Lane, its unfinished jobs as one, and the threads that are walking past it.
   std::uint32_t users_ = 0;
   os::Atomic<std::size_t> recent_limit_;
+  LaneState* next_replayed_ = nullptr;
 };
 
 // The ticket's lane, or null if that is the pool's own. A ticket does not keep it past its end.

@@ -1,5 +1,7 @@
 #include "queue/schedule.hpp"
 
+#include <os/compiler.hpp>
+
 #include "base/check.hpp"
 
 #include <algorithm>
@@ -9,7 +11,10 @@
 namespace jobpool::detail {
 
 Schedule::Schedule(Effects& effects, std::size_t own_capacity)
-    : effects_(effects), watches_(effects), own_({.queue_capacity = own_capacity}, true) {
+    : effects_(effects),
+      watches_(effects),
+      planner_(effects),
+      own_({.queue_capacity = own_capacity}, true) {
   Retain(own_);
 }
 
@@ -23,6 +28,7 @@ void Schedule::Retain(LaneState& lane) {
 void Schedule::Release(LaneState& lane) {
   if (--lane.users_ != 0) return;
   Stand(lane, Standing::kNone, 0, false);
+  planner_.NoteGone(lane);
   lanes_.Remove(lane);
   if (passed_over_.lane == &lane) passed_over_ = {};
   NoteUse();
@@ -39,11 +45,13 @@ void Schedule::SetPaused(bool paused) {
 
 void Schedule::SetPaused(LaneState& lane, bool paused) {
   lane.paused_ = paused;
+  planner_.Outdate();
   Update(lane);
 }
 
 void Schedule::SetLimit(LaneState& lane, std::size_t limit) {
   lane.limit_ = limit;
+  planner_.Outdate();
   lane.recent_limit_.Store<os::kRelaxed>(limit);
   Update(lane);
 }
@@ -56,7 +64,7 @@ void Schedule::NoteChange(LaneState& lane) {
   changed_.PushBack(lane);
 }
 
-void Schedule::Update(LaneState& lane, bool share_changed) {
+JOBPOOL_NOINLINE void Schedule::UpdateNow(LaneState& lane, bool share_changed) {
   NoteChange(lane);
   lane.starts_allowed_ = lane.paused_     ? 0
                          : lane.HasRate() ? lane.rate_.Available(os::Now())
@@ -78,7 +86,7 @@ void Schedule::Update(LaneState& lane, bool share_changed) {
   int urgency = startable != 0 ? lane.FirstReady()->priority : std::numeric_limits<int>::min();
   const bool has_plain_jobs = &lane == &own_ && job_queue_has_jobs_;
   if (has_plain_jobs) urgency = std::max(urgency, 0);
-  const bool is_wanted = !lane.ready_.Empty() || lane.room.blocked() != 0;
+  const bool is_wanted = lane.ready_count_ != lane.uncounted_count_ || lane.room.blocked() != 0;
   const Standing standing = startable != 0 || has_plain_jobs ? Standing::kCompeting
                             : is_wanted && !lane.paused_ && lane.starts_allowed_ == 0
                                 ? Standing::kThrottled
@@ -89,7 +97,8 @@ void Schedule::Update(LaneState& lane, bool share_changed) {
 }
 
 // Moves the lane to where it belongs among those that compete, or that wait for their rates.
-void Schedule::Stand(LaneState& lane, Standing standing, int urgency, bool was_active) {
+JOBPOOL_NOINLINE void Schedule::Stand(LaneState& lane, Standing standing, int urgency,
+                                      bool was_active) {
   const Standing before = std::exchange(lane.standing_, standing);
   const int urgency_before = std::exchange(lane.urgency_, urgency);
   if (before == Standing::kCompeting) competing_.Remove(lane);
@@ -100,6 +109,7 @@ void Schedule::Stand(LaneState& lane, Standing standing, int urgency, bool was_a
     effects_.Add(Effects::kTimer);
   }
   if (standing != Standing::kCompeting) return;
+  planner_.NoteCompeting(lane, urgency);
   if (before != Standing::kCompeting || urgency != urgency_before) {
     const LaneState* const rival =
         competing_.FirstNot([urgency](const LaneState& other) { return other.urgency_ > urgency; });
@@ -113,78 +123,103 @@ void Schedule::Stand(LaneState& lane, Standing standing, int urgency, bool was_a
 
 // On each list of held jobs the cleared ones come first, so that Clear need not search. They do
 // when it begins, and only a job whose delay is lifted moves from one such list to another.
-void Schedule::Enlist(Conditions& job) {
+void Schedule::Enlist(Conditions& job, Planner::Arrival arrival) {
   LaneState& lane = *job.lane;
   watches_.Fire(job.ticket());
-  if (job.holds == 0) {
-    if (lane.ready_count_++ == 0) lane.helpers_.WakeAll(effects_);
-    if (job.gate == kRateAndPause || !lane.HasRate()) return lane.ready_.Insert(job);
+  job.holds == 0 ? CountReady(lane) : static_cast<void>(++lane.held_count_);
+  if (job.holds == 0 && job.gate != kRateAndPause && lane.HasRate()) {
     ++lane.uncounted_count_;
-    return lane.uncounted_.Insert(job);
+    lane.uncounted_.Insert(job);
+  } else if (job.holds == 0 || job.holds == kForKey) {
+    const bool is_newest = arrival == Planner::Arrival::kNewest && !lane.HasRate();
+    lane.queue_.Insert(job, is_newest, ClearedBelow(lane));
+    if (lane.IsPlanned()) planner_.NoteEnlisted(job, arrival);
+  } else if ((job.holds & kForTime) != 0) {
+    lane.delayed_.PushBack(job);
+  } else {
+    lane.continuations_.PushBack(job);
+    lane.helpers_.WakeAll(effects_);
   }
-  ++lane.held_count_;
-  if ((job.holds & kForTime) != 0) return lane.delayed_.PushBack(job);
-  if (job.holds == kForKey) {
-    return lane.behind_keys_.InsertBefore(IsCleared(job) ? lane.behind_keys_.Front() : nullptr,
-                                          job);
-  }
-  lane.continuations_.PushBack(job);
-  lane.helpers_.WakeAll(effects_);
 }
 
 void Schedule::Delist(Conditions& job) {
   LaneState& lane = *job.lane;
   --(job.holds == 0 ? lane.ready_count_ : lane.held_count_);
-  if (job.holds == 0) {
-    if (job.gate == kRateAndPause || !lane.HasRate()) return lane.ready_.Remove(job);
+  if (job.holds == 0 && job.gate != kRateAndPause && lane.HasRate()) {
     --lane.uncounted_count_;
-    return lane.uncounted_.Remove(job);
+    lane.uncounted_.Remove(job);
+  } else if (job.holds == 0 || job.holds == kForKey) {
+    lane.queue_.Remove(job, ClearedBelow(lane));
+    if (lane.IsPlanned() && !lane.queue_.PassedAreInOrder()) planner_.Outdate();
+  } else {
+    (job.holds == kForInput ? lane.continuations_ : lane.delayed_).Remove(job);
   }
-  if (job.holds == kForKey) return lane.behind_keys_.Remove(job);
-  (job.holds == kForInput ? lane.continuations_ : lane.delayed_).Remove(job);
 }
 
 void Schedule::Prepare(Conditions& job, std::optional<std::uint64_t> key, bool may_be_delayed) {
-  LaneState& lane = *job.lane;
+  if (key) ReserveKey();
   if (may_be_delayed) delays_.Reserve();
-  try {
-    if (key && !lane.keys_.Join(job.ticket(), *key)) job.holds |= kForKey;
-  } catch (...) {
-    if (may_be_delayed) delays_.Unreserve();
-    throw;
-  }
   job.may_be_delayed = may_be_delayed;
-  if (job.ticket().type().ComesBack()) ++lane.returning_;
-  if (lane.unfinished_++ != 0) return;
+  if (job.ticket().type().ComesBack()) ++job.lane->returning_;
+  PrepareReserved(job, key.value_or(0));
+}
+
+void Schedule::NoteFirstJob(LaneState& lane) {
   Retain(lane);
   if (!WasEverUsed()) was_used_.Set(true);
 }
 
-void Schedule::Add(Conditions& job, std::uint64_t number, const std::optional<Due>& due) {
+JOBPOOL_FLATTEN void Schedule::Add(Conditions& job, std::uint64_t number,
+                                   const std::optional<Due>& due) {
   job.number = number & ((std::uint64_t{1} << 54) - 1);
   if (due) {
     job.holds |= kForTime;
     delays_.Add(job, *due);
     effects_.Add(Effects::kTimer);
   }
-  Enlist(job);
+  Enlist(job, number == last_arrival_ && job.begun == 0 ? Planner::Arrival::kNewest
+                                                        : Planner::Arrival::kOther);
   ++queued_;
   in_use_ = true;
-  Update(*job.lane);
+  if (!TryUpdateForNewJob(*job.lane, job)) Update(*job.lane);
+}
+
+// Most jobs join a backlog, and leave their lane where it stands.
+bool Schedule::TryUpdateForNewJob(LaneState& lane, const Conditions& job) {
+  if (lane.HasRate() || !watches_.Empty()) return false;
+  if (job.holds != 0) return lane.active_ || lane.is_own;
+  if (lane.startable_ == 0 || job.priority > lane.urgency_) return false;
+  if (lane.startable_ < lane.FreeSlots()) {
+    ++lane.startable_;
+    ++startable_;
+  }
+  effects_.Add(Effects::kWork);
+  return true;
 }
 
 void Schedule::Lift(Conditions& job, Hold hold) {
   JOBPOOL_CHECK((job.holds & hold) != 0);
+  LaneState& lane = *job.lane;
+  if (job.holds == kForKey && (job.gate == kRateAndPause || !lane.HasRate())) {
+    watches_.Fire(job.ticket());
+    job.holds = 0;
+    --lane.held_count_;
+    CountReady(lane);
+    lane.queue_.NoteReady(job);
+    if (lane.IsPlanned()) planner_.NoteEnlisted(job, Planner::Arrival::kByKey);
+    Update(lane);
+    return job.ticket().OnHoldLifted();
+  }
   const bool stays_delayed = hold != kForTime && (job.holds & kForTime) != 0;
   if (!stays_delayed) Delist(job);
   if (hold == kForTime) delays_.Remove(job);
   job.holds = (job.holds ^ hold) & 7;
-  if (!stays_delayed) Enlist(job);
+  if (!stays_delayed) Enlist(job, Planner::Arrival::kOther);
   Update(*job.lane);
   job.ticket().OnHoldLifted();
 }
 
-void Schedule::Withdraw(Conditions& job) {
+JOBPOOL_FLATTEN void Schedule::Withdraw(Conditions& job) {
   watches_.Fire(job.ticket());
   if (job.gate == kNoGate) return RemoveUnwinding(job.ticket());
   Delist(job);
@@ -221,15 +256,15 @@ void Schedule::AddUnwinding(Conditions& job) {
 }
 
 void Schedule::OfferUnwinding(Ticket& task) {
-  task.conditions()->heap_index = 1;
+  task.conditions()->index = 1;
   unwinding_.PushBack(task);
   ++unwinding_count_;
 }
 
 void Schedule::RemoveUnwinding(Ticket& task) {
   Conditions& job = *task.conditions();
-  (job.heap_index != 0 ? unwinding_ : job.lane->unwinding_).Remove(task);
-  unwinding_count_ -= job.heap_index;
+  (job.index != 0 ? unwinding_ : job.lane->unwinding_).Remove(task);
+  unwinding_count_ -= job.index;
   Unsuspend(job);
   NoteUse();
 }
@@ -239,7 +274,7 @@ Ticket* Schedule::NextUnwinding() {
     Conditions& job = *task->conditions();
     if (job.lane->FreeSlots() != 0) return task;
     job.lane->unwinding_.PushBack(*unwinding_.PopFront());
-    unwinding_count_ -= std::exchange(job.heap_index, 0);
+    unwinding_count_ -= std::exchange(job.index, 0);
   }
   return nullptr;
 }
@@ -247,20 +282,21 @@ Ticket* Schedule::NextUnwinding() {
 void Schedule::LeaveKey(Conditions& job) {
   if (job.keyed == 0 || job.key() == nullptr) return;
   const Subject key(Subject::Kind::kKey, job.lane, job.key()->value);
-  Ticket* const next = job.lane->keys_.Leave(job.ticket());
+  Ticket* const next = job.lane->keys_.Leave(job.ticket(), spare_keys_);
   if (next == nullptr) return;
   Lift(*next->conditions(), kForKey);
   watches_.Fire(key);
 }
 
-void Schedule::Finish(Conditions& job) {
+JOBPOOL_FLATTEN void Schedule::Finish(Conditions& job) {
   LaneState& lane = *job.lane;
   watches_.Fire(job.ticket());
   LeaveKey(job);
-  NoteChange(lane);
+  if (!lane.is_replayed_) NoteChange(lane);
   if (job.may_be_delayed != 0) delays_.Unreserve();
   if (job.ticket().type().ComesBack()) --lane.returning_;
   if (--lane.unfinished_ == lane.held_count_) lane.helpers_.WakeAll(effects_);
+  lane.end_watch.NoteEnd(job.ticket().awaited(), lane.unfinished_ == 0, effects_);
   if (lane.unfinished_ != 0) return;
   lane.idle_waiters_.WakeAll(effects_);
   Release(lane);
@@ -280,12 +316,16 @@ std::optional<int> Schedule::Urgency() const {
   return lane->FirstReady()->priority;
 }
 
-// A lane that has the workers to itself is not timed.
-Turn Schedule::BeginTurn(LaneState& lane) {
+bool Schedule::HasRivals(const LaneState& lane) const {
   const bool own_has_only_plain_jobs = job_queue_has_jobs_ && !own_.active_;
   const std::uint32_t wanting = active_lanes_ + (own_has_only_plain_jobs ? 1 : 0);
   const bool wants = lane.active_ || (&lane == &own_ && job_queue_has_jobs_);
-  const bool has_rivals = wanting > (wants ? 1U : 0U);
+  return wanting > (wants ? 1U : 0U);
+}
+
+// A lane that has the workers to itself is not timed.
+Turn Schedule::BeginTurn(LaneState& lane) {
+  const bool has_rivals = HasRivals(lane);
   const Turn turn{&lane, has_rivals ? lane.share_.BeginTurn() : os::Duration::zero()};
   ++lane.running_;
   Update(lane, has_rivals);
@@ -296,6 +336,7 @@ void Schedule::EndTurn(const Turn& turn, os::Duration took) {
   LaneState& lane = *turn.lane;
   const bool timed = turn.charged != os::Duration::zero();
   if (timed) {
+    if (took > tuning::kPlannedTime && planner_.sources().size() > 1) planner_.Outdate();
     lane.share_.EndTurn(turn.charged, took);
     last_turn_ = std::max(took, os::Duration(1));
   }
@@ -303,12 +344,43 @@ void Schedule::EndTurn(const Turn& turn, os::Duration took) {
   Update(lane, timed);
 }
 
+bool Schedule::BeginPlan(bool job_queue_has_jobs) {
+  LaneState* lane = NextLane(job_queue_has_jobs);
+  if (lane == nullptr || active_lanes_ > Planner::kMostLanes) return false;
+  planner_.Begin(lane->urgency_, HasRivals(*lane));
+  for (; lane != nullptr && lane->urgency_ == planner_.priority(); lane = competing_.After(*lane)) {
+    if (planner_.Include(*lane)) continue;
+    planner_.End();
+    return false;
+  }
+  return true;
+}
+
+void Schedule::NotePlannedChoices() {
+  if (competing_.Empty()) return;
+  for (const Planner::Source& source : planner_.sources()) {
+    if (source.lane != nullptr && (source.in_lineup != 0 || !planner_.timed()))
+      NoteChoice(*source.lane, planner_.priority());
+  }
+}
+
+void Schedule::EndReplay() {
+  while (LaneState* const lane = replayed_) {
+    replayed_ = lane->next_replayed_;
+    lane->is_replayed_ = false;
+    const bool was_charged = lane->share_.PayForJobs();
+    if (was_charged) last_turn_ = lane->share_.TypicalJob();
+    Update(*lane, was_charged);
+    Release(*lane);
+  }
+}
+
 // The priority of the last job that the lane would start, if nothing more were pushed.
 int Schedule::LeastUrgency(const LaneState& lane) const {
   const int of_plain_jobs =
       lane.is_own && job_queue_has_jobs_ ? 0 : std::numeric_limits<int>::max();
-  const bool has_others = lane.startable_ != 0 && lane.starts_allowed_ != 0 && !lane.ready_.Empty();
-  return has_others ? std::min(of_plain_jobs, lane.ready_.Back()->priority) : of_plain_jobs;
+  const bool has_others = lane.startable_ != 0 && lane.starts_allowed_ != 0 && !lane.queue_.Empty();
+  return has_others ? std::min(of_plain_jobs, lane.queue_.Back()->priority) : of_plain_jobs;
 }
 
 void Schedule::NoteChoice(const LaneState& lane, int priority) {

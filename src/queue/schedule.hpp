@@ -11,6 +11,7 @@
 #include "job/ticket.hpp"
 #include "queue/delays.hpp"
 #include "queue/lane_state.hpp"
+#include "queue/planner.hpp"
 #include "queue/watches.hpp"
 
 #include <algorithm>
@@ -51,6 +52,7 @@ class Schedule {
   // Whether any job has ever had conditions, as of a moment ago. This needs no lock.
   bool WasEverUsed() const { return was_used_.LoadRelaxed(); }
   Watches& watches() { return watches_; }
+  bool IsWatched() const { return !watches_.Empty(); }
 
   // For a worker that has just come back to the lock from one of `lane`'s jobs. It will use a dozen
   // cache lines that other CPUs wrote, and fetching them one by one would take longer than a small
@@ -61,8 +63,6 @@ class Schedule {
     if (ended.keyed != 0 && ended.key() != nullptr) {
       if (const Ticket* next = ended.key()->behind.Front()) PrefetchScheduled(*next);
     }
-    if (Conditions* first = lane.ready_.Front()) PrefetchScheduled(first->ticket());
-    if (Conditions* last = lane.ready_.Back()) os::PrefetchToWrite(last);
   }
 
   // --- Lanes ---
@@ -77,7 +77,9 @@ class Schedule {
   void SetPaused(LaneState& lane, bool paused);
   void SetLimit(LaneState& lane, std::size_t limit);
   // Looks again at whether the lane competes. Only its rate can have changed that unseen.
-  void Update(LaneState& lane, bool share_changed = false);
+  void Update(LaneState& lane, bool share_changed = false) {
+    if (!lane.is_replayed_) UpdateNow(lane, share_changed);
+  }
   // For the commit: a lane that has changed while pushers, forks or watches waited, or null. The
   // caller must release it.
   bool HasChangedLanes() const { return !changed_.Empty(); }
@@ -99,6 +101,17 @@ class Schedule {
   // --- A job's steps ---
 
   std::uint64_t NextArrival() { return ++last_arrival_; }
+  // These get the memory for the key of one job that is about to be prepared, or for those of so
+  // many that will be. They throw std::bad_alloc.
+  void ReserveKey() { spare_keys_.Reserve(1); }
+  void PromiseKeys(std::size_t count) { spare_keys_.Promise(count); }
+  void UnpromiseKeys(std::size_t count) { spare_keys_.Unpromise(count); }
+  // Prepare, for a job that has no delay and needs no more memory. `key` is for one that is keyed.
+  void PrepareReserved(Conditions& job, std::uint64_t key) noexcept {
+    LaneState& lane = *job.lane;
+    if (job.keyed != 0 && !lane.keys_.Join(job.ticket(), key, spare_keys_)) job.holds |= kForKey;
+    if (lane.unfinished_++ == 0) NoteFirstJob(lane);
+  }
   // Gets the memory that the job will need, or throws with nothing changed. Add must follow before
   // the lock is let go.
   void Prepare(Conditions& job, std::optional<std::uint64_t> key, bool may_be_delayed);
@@ -124,9 +137,10 @@ class Schedule {
   void MarkCleared(LaneState* lane) {
     (lane != nullptr ? lane->cleared_below_ : cleared_below_) = NextArrival();
   }
-  bool IsCleared(const Conditions& job) const {
-    return job.number < std::max(job.lane->cleared_below_, cleared_below_);
+  std::uint64_t ClearedBelow(const LaneState& lane) const {
+    return std::max(lane.cleared_below_, cleared_below_);
   }
+  bool IsCleared(const Conditions& job) const { return job.number < ClearedBelow(*job.lane); }
 
   // --- Turns ---
 
@@ -159,6 +173,32 @@ class Schedule {
   // if jobs have been taken in plain order since.
   bool HasStarvedJob(bool job_queue_has_jobs, bool forgotten);
 
+  // --- The lineup ---
+
+  Planner& planner() { return planner_; }
+  const Planner& planner() const { return planner_; }
+  // Begins a plan for the jobs that go next. Returns false, with none begun, if there can be none.
+  bool BeginPlan(bool job_queue_has_jobs);
+  // NoteChoice, for each lane that has jobs in the lineup.
+  void NotePlannedChoices();
+  // A replay makes many changes to a few lanes. So it names each lane before it changes that, and
+  // the lanes are updated once, at its end.
+  void Replay(LaneState& lane) {
+    if (std::exchange(lane.is_replayed_, true)) return;
+    Retain(lane);
+    lane.next_replayed_ = std::exchange(replayed_, &lane);
+  }
+  void ReplayBeginTurn(LaneState& lane) {
+    Replay(lane);
+    ++lane.running_;
+  }
+  void ReplayEndTurn(LaneState& lane, std::optional<os::Duration> took) {
+    Replay(lane);
+    --lane.running_;
+    if (took) lane.share_.NoteJob(*took);
+  }
+  void EndReplay();
+
   // --- Time ---
 
   os::Time NextDue() const {
@@ -182,12 +222,19 @@ class Schedule {
   static void PrefetchScheduled(const Ticket& ticket) {
     PrefetchTicket(reinterpret_cast<const Conditions*>(&ticket) - 1);
   }
-  void Enlist(Conditions& job);
+  void Enlist(Conditions& job, Planner::Arrival arrival);
   void Delist(Conditions& job);
+  void CountReady(LaneState& lane) {
+    if (lane.ready_count_++ == 0) lane.helpers_.WakeAll(effects_);
+  }
+  bool TryUpdateForNewJob(LaneState& lane, const Conditions& job);
   void OfferUnwinding(Ticket& task);
   void RemoveUnwinding(Ticket& task);
+  void UpdateNow(LaneState& lane, bool share_changed);
+  void NoteFirstJob(LaneState& lane);
   void NoteChange(LaneState& lane);
   void Stand(LaneState& lane, Standing standing, int urgency, bool was_active);
+  bool HasRivals(const LaneState& lane) const;
   int LeastUrgency(const LaneState& lane) const;
   Conditions& FindDueInOrder(LaneState& lane, os::Time now);
   void NoteUse() { in_use_ = queued_ != 0 || paused_ || lanes_.Front() != lanes_.Back(); }
@@ -215,6 +262,9 @@ class Schedule {
   List<Ticket> unwinding_;
   Lanes lanes_;
   os::Flag was_used_;
+  LaneState* replayed_ = nullptr;
+  SpareKeys spare_keys_;
+  Planner planner_;
   LaneState own_;
 };
 

@@ -9,7 +9,7 @@
 namespace jobpool::detail {
 
 BatchHandle::BatchHandle(Target target, const BatchOptions& options, bool keeps_results)
-    : state_(new BatchState(target, options, keeps_results)),
+    : state_(BatchState::Make(target, options, keeps_results)),
       exceptions_in_flight_(std::uncaught_exceptions()) {}
 
 BatchHandle::~BatchHandle() {
@@ -21,7 +21,7 @@ Status BatchHandle::Queue(const Offer& offer, const PushOptions& options) {
   return state_->Queue(offer, options);
 }
 
-Status BatchHandle::Queue(const Offer& offer) { return state_->Queue(offer, kNoOptions.options); }
+Status BatchHandle::Queue(const Offer& offer) { return state_->Queue(offer); }
 
 void BatchHandle::QueueComplete() { state_->QueueComplete(); }
 

@@ -36,6 +36,8 @@ class BatchState::BatchGoal : public Goal {
   void BeforeSleep(const Helper& helper, bool searches) final NO_THREAD_SAFETY_ANALYSIS {
     if (!std::exchange(is_counted_, true)) ++batch_.sleepers_;
     in_list_.Join(list_);
+    const bool is_for_all = &list_ == &batch_.finish_waiters_;
+    batch_.engine_.backlog().AwaitEnd(batch_.end_watch, is_for_all ? batch_.ready_.Back() : nullptr);
     if (searches) among_searchers_.Join(batch_.searchers_);
     if (!helper.must_run_jobs()) return;
     helper.HasSlotIn(batch_.engine_.LaneOrOwn(batch_.target_.target().lane))

@@ -1,7 +1,12 @@
 #include "results/batch_state.hpp"
 
+#include <os/compiler.hpp>
+
+#include "base/run_then.hpp"
 #include "engine/cancel.hpp"
 #include "engine/engine_lock.hpp"
+#include "engine/quick_push.hpp"
+#include "engine/take_back.hpp"
 #include "job/inside.hpp"
 #include "policy/tuning.hpp"
 #include "results/batch_goal.hpp"
@@ -12,8 +17,38 @@
 
 namespace jobpool::detail {
 
-BatchState::BatchState(Target target, const BatchOptions& options, bool keeps_results)
-    : target_(target),
+BatchState::Keeper::Keeper(Target target, std::size_t shard) : target_(target), shard_(shard) {
+  target_.engine->sharded_refs().Add(shard_);
+  if (target_.lane != nullptr) target_.lane->AddRef();
+}
+
+BatchState::Keeper::~Keeper() {
+  if (target_.lane != nullptr) target_.lane->DropRef();
+  target_.engine->sharded_refs().Drop(shard_);
+}
+
+BatchState* BatchState::Make(Target target, const BatchOptions& options, bool keeps_results) {
+  ThreadState& thread = target.engine->identity().CallingThread();
+  const bool posts = options.window == kUnlimited && !os::CanStop(options.stop);
+  const bool takes_back = posts && thread.pool == &target.engine->identity() &&
+                          thread.worker != nullptr && target.lane == nullptr && !keeps_results;
+  WorkerState* const worker = thread.worker;
+  BatchState* const batch =
+      takes_back && worker->spare_batch_count != 0
+          ? static_cast<BatchState*>(worker->spare_batches[--worker->spare_batch_count].Leak())
+          : new BatchState(target, options, keeps_results, thread);
+  if (posts) {
+    batch->cancel_on_error_ = options.cancel_on_error;
+    batch->report_incomplete_ = options.report_incomplete;
+    batch->poster = &thread;
+    batch->takes_back_ = takes_back;
+    batch->depth_at_birth_ = thread.depth;
+  }
+  return batch;
+}
+
+JOBPOOL_NOINLINE BatchState::BatchState(Target target, const BatchOptions& options, bool keeps_results, ThreadState& thread)
+    : target_(target, target.engine->ShardOf(thread)),
       engine_(*target.engine),
       order_(options.order),
       window_(options.window),
@@ -27,6 +62,69 @@ BatchState::BatchState(Target target, const BatchOptions& options, bool keeps_re
   }
 }
 
+// --- Posting ---
+
+// Whoever posts a job after this has taken its stamp after this, and so sees the flag.
+JOBPOOL_NOINLINE void BatchState::StopPosting() {
+  sharing_.Or<os::kRelaxed>(kKnown | kShared);
+  const bool has_none = poster == &engine_.identity().CallingThread() && (posts_out_ == 0 || is_drained_);
+  if (!has_none && engine_.outboxes().HasNewPostsAndPublish()) engine_.Collect(false);
+}
+
+void BatchState::NoteCollected() {
+  engine_.AssertHeld();
+  MarkKnown();
+  ++unfinished_;
+}
+
+JOBPOOL_FLATTEN bool BatchState::QueueQuickly(const Offer& offer, const PushOptions* options) NO_THREAD_SAFETY_ANALYSIS {
+  const bool would_wait_for_ever = options == nullptr || options->wait.IsNever();
+  QuickPush<BatchTicket> push(target_.target(), offer, options, *this);
+  const auto may_post = [&](std::uint64_t number) {
+    if ((sharing_.LoadRelaxed() & kShared) != 0) return false;
+    is_drained_ = false;
+    first_post_ = posts_out_++ == 0 ? number : std::min(first_post_, number);
+    return true;
+  };
+  const auto accepts = [this]() NO_THREAD_SAFETY_ANALYSIS {
+    if (complete_ || unfinished_ >= window_) return false;
+    MarkKnown();
+    ++unfinished_;
+    return true;
+  };
+  return (poster == &push.thread() && push.TryPost(would_wait_for_ever, this, may_post)) ||
+         push.TryAccept(would_wait_for_ever, accepts);
+}
+
+bool BatchState::RunOwnPosts(ThreadState& thread) {
+  if (poster != &thread || !takes_back_ || taken_back != 0) return false;
+  if (posts_out_ != 0) TakeBackEach(thread);
+  return posts_out_ == 0 && sharing_.LoadRelaxed() == 0;
+}
+
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN void BatchState::TakeBackEach(ThreadState& thread) {
+  // One of the batch's known jobs may be what this is called from, and that is an error.
+  if (sharing_.LoadRelaxed() != 0 && thread.depth != depth_at_birth_) return;
+  while (posts_out_ != 0) {
+    Outbox* const outbox = OutboxToTakeFrom(engine_, thread);
+    if (outbox == nullptr) return;
+    Ticket* ticket = nullptr;
+    const std::uint64_t number = outbox->TakeBack(thread, *this, first_post_, ticket);
+    if (number == Outbox::kNone) {
+      is_drained_ = true;
+      return;
+    }
+    first_post_ = number + 1;
+    ++taken_back;
+    const auto run = [&] {
+      if (RunTakenBack(engine_, thread, *outbox, number, *ticket, [] {})) --posts_out_;
+    };
+    RunThen(run, [this] { --taken_back; });
+  }
+}
+
+// --- Under the lock ---
+
 void BatchState::WakeThoseWhoCanGoOn() {
   if (unfinished_ == 0) finish_waiters_.WakeAll(engine_.effects());
   if (!readers_.Empty() && ReaderCanGoOn()) readers_.WakeFirst(engine_.effects());
@@ -37,7 +135,17 @@ void BatchState::WakeThoseWhoCanGoOn() {
   }
 }
 
+Status BatchState::Queue(const Offer& offer) {
+  if (SuitsQuickPush(offer) && QueueQuickly(offer, nullptr)) return Status::kOk;
+  return QueueSlowly(offer, kNoOptions.options, kRateAndPause);
+}
+
 Status BatchState::Queue(const Offer& offer, const PushOptions& options, Gate gate) {
+  const bool suits = gate == kRateAndPause && SuitsQuickPush(offer) && SuitsQuickPush(options);
+  return suits && QueueQuickly(offer, &options) ? Status::kOk : QueueSlowly(offer, options, gate);
+}
+
+JOBPOOL_NOINLINE Status BatchState::QueueSlowly(const Offer& offer, const PushOptions& options, Gate gate) {
   Ref<BatchState> keep;
   PendingPush push(target_.target(), options, WhenFull::kWait);
   if (gate != kRateAndPause) push.ExemptFromRate();
@@ -46,6 +154,7 @@ Status BatchState::Queue(const Offer& offer, const PushOptions& options, Gate ga
 
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return Status::kClosed;
+  MarkKnown();
   if (offer.type->takes_token && !os::CanStop(stop.token())) stop = os::StopSource::Make();
   ticket.from_own_job_ = Inside::OfGroup(engine_.identity(), *this);
   Status status = Status::kOk;
@@ -128,6 +237,7 @@ void BatchState::CountFinished() {
 void BatchState::QueueComplete() {
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return;
+  Share();
   complete_ = true;
   pushers_.WakeAll(engine_.effects());
   WakeWaiters();
@@ -137,6 +247,7 @@ void BatchState::Cancel() {
   const Ref<BatchState> keep(*this);  // Ending the last job lets the owner destroy the Batch.
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return;
+  Share();
   complete_ = true;
   if (report_incomplete_) NoteMissedJob(Status::kCancelled);
   pushers_.WakeAll(engine_.effects());
@@ -170,8 +281,14 @@ WaitResult BatchState::AwaitFinish(os::Time deadline) {
 }
 
 Status BatchState::WaitAll(os::Time deadline) {
+  const bool is_done = deadline == os::kNever && RunOwnPosts(engine_.identity().CallingThread());
+  return is_done && !engine_.InForkedChild() ? Status::kOk : WaitUnderLock(deadline);
+}
+
+JOBPOOL_NOINLINE Status BatchState::WaitUnderLock(os::Time deadline) {
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return Status::kClosed;
+  Share();
   RejectOwnJob();
   if (!AwaitFinish(deadline).OrThrow()) return Status::kTimeout;
   dependencies_ = nullptr;
@@ -211,6 +328,7 @@ BatchTicket& BatchState::PopResult() {
 Receipt BatchState::Next() {
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return {};
+  Share();
   RejectOwnJob();
   if (unfinished_ == 0) dependencies_ = nullptr;
   Sleeper sleeper;
@@ -224,6 +342,7 @@ Receipt BatchState::Next() {
 bool BatchState::AwaitNews(const os::Flag& news, bool patient) {
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return false;
+  Share();
   if (news.LoadRelaxed()) return true;
   news_ = &news;
   Sleeper sleeper;
@@ -242,15 +361,24 @@ void BatchState::Nudge() {
   if (!lock.InForkedChild()) WakeWaiters();
 }
 
+void BatchState::Finish() noexcept {
+  ThreadState& thread = engine_.identity().CallingThread();
+  if (!RunOwnPosts(thread)) return FinishUnderLock();
+  WorkerState* const worker = thread.pool == &engine_.identity() ? thread.worker : nullptr;
+  if (worker == nullptr || worker->spare_batch_count == worker->spare_batches.size()) return DropRef();
+  worker->spare_batches[worker->spare_batch_count++] = Ref<RefCounted>::Adopt(this);
+}
+
 // It cannot wait for the job that it is called from, nor for one that needs that job to end. Jobs
 // of the second kind are cancelled, since they may use what the caller is about to destroy.
-void BatchState::Finish() noexcept {
+JOBPOOL_NOINLINE void BatchState::FinishUnderLock() noexcept {
   Cycle cycle = Cycle::kNone;
   Ref<Engine> keep;
   bool orphaned = false;
   {
     const EngineLock lock(engine_);
     if (lock.InForkedChild()) return;
+    Share();
     finishing_ = true;
     dependencies_ = nullptr;
     orphaned = Inside::OfGroup(engine_.identity(), *this);
@@ -260,6 +388,12 @@ void BatchState::Finish() noexcept {
       orphaned = std::exchange(cycle, found) != Cycle::kNone && unfinished_ != 0;
       keep = Ref<Engine>(engine_);
       if (!orphaned) CancelGroup(engine_, *this);
+    }
+    // The last job will have user code to run, and so must end under the lock.
+    if (orphaned) {
+      engine_.backlog().EmptyLineup();
+      orphaned = unfinished_ != 0;
+      end_watch.AwaitAll(engine_.effects());
     }
     orphaned_ = orphaned;
   }

@@ -23,14 +23,18 @@
 
 namespace jobpool::detail {
 
-// The pool's lock guards it, and each public method takes that lock.
+// The pool's lock guards it, and each public method takes that lock. But the thread that makes a batch
+// with no window or token may post its jobs. A worker may then well take them all back, and run them
+// without the lock ever knowing.
 class BatchState final : public RefCounted, public TicketGroup {
  public:
   using Results = List<BatchTicket, AmongResults>;
 
-  BatchState(Target target, const BatchOptions& options, bool keeps_results);
+  // The caller must call Finish in the end.
+  static BatchState* Make(Target target, const BatchOptions& options, bool keeps_results);
 
   // These do what Batch's methods say.
+  Status Queue(const Offer& offer);
   Status Queue(const Offer& offer, const PushOptions& options, Gate gate = kRateAndPause);
   void QueueComplete();
   Status WaitAll(os::Time deadline);
@@ -51,6 +55,7 @@ class BatchState final : public RefCounted, public TicketGroup {
   bool HasFailed() const;
 
   Ticket* FirstQueued() const override;
+  void NoteCollected() override;
 
  private:
   friend class BatchTicket;
@@ -58,6 +63,9 @@ class BatchState final : public RefCounted, public TicketGroup {
   template <std::predicate Done>
   class Until;
 
+  Status QueueSlowly(const Offer& offer, const PushOptions& options, Gate gate);
+  Status WaitUnderLock(os::Time deadline);
+  void FinishUnderLock() noexcept;
   Status AwaitWindow(PendingPush& push, const BatchTicket& ticket) REQUIRES(engine_);
   WaitResult AwaitFinish(os::Time deadline) REQUIRES(engine_);
   void RejectOwnJob() const REQUIRES(engine_);
@@ -77,12 +85,62 @@ class BatchState final : public RefCounted, public TicketGroup {
   }
   void WakeThoseWhoCanGoOn() REQUIRES(engine_);
 
-  const PoolHandle target_;
+  // --- Without the pool's lock, on the thread that made the batch ---
+
+  // What the other threads, and the pool's lock, may know of the batch.
+  enum Sharing : std::uint8_t {
+    kKnown = 1,   // The fields below may have changed, so a wait needs the lock.
+    kShared = 2,  // No more of its jobs may be posted.
+  };
+
+  bool QueueQuickly(const Offer& offer, const PushOptions* options);
+  // Runs its jobs that are in the calling thread's outbox. Returns whether it has never had others.
+  bool RunOwnPosts(ThreadState& thread);
+  void TakeBackEach(ThreadState& thread);
+  // Each method that takes the lock calls one of these first. The second also brings in its posted
+  // jobs, and is for all but Queue.
+  void MarkKnown() {
+    if (sharing_.LoadRelaxed() == 0) sharing_.Or<os::kRelaxed>(kKnown);
+  }
+  void Share() REQUIRES(engine_) {
+    if (poster != nullptr && (sharing_.LoadRelaxed() & kShared) == 0) StopPosting();
+  }
+  void StopPosting() REQUIRES(engine_);
+
+  // It is destroyed last, because the other fields may keep tickets.
+  class Keeper {
+   public:
+    Keeper(Target target, std::size_t shard);
+    ~Keeper();
+    Keeper(const Keeper&) = delete;
+    Keeper& operator=(const Keeper&) = delete;
+
+    Target target() const { return target_; }
+
+   private:
+    const Target target_;
+    const std::size_t shard_;
+  };
+
+  BatchState(Target target, const BatchOptions& options, bool keeps_results, ThreadState& thread);
+
+  const Keeper target_;
   Engine& engine_;
+  os::Atomic<std::uint8_t> sharing_;
+  // Only the poster uses these: how many of its posts it has not run and ended by itself, and a number
+  // that none of those is before.
+  std::size_t posts_out_ = 0;
+  std::uint64_t first_post_ = 0;
+  // It has found that those have all been collected.
+  bool is_drained_ = false;
+  // It is a worker, and the batch has no results.
+  bool takes_back_ = false;
+  std::size_t depth_at_birth_ = 0;
   const Order order_;
   const std::size_t window_;
-  const bool cancel_on_error_;
-  const bool report_incomplete_;
+  // These two are set before the batch is shared.
+  bool cancel_on_error_ = false;
+  bool report_incomplete_ = false;
   const bool keeps_results_;
 
   bool complete_ GUARDED_BY(engine_) = false;
@@ -140,5 +198,8 @@ class BatchState final : public RefCounted, public TicketGroup {
   // The threads that are on any of the lists.
   std::uint32_t sleepers_ GUARDED_BY(engine_) = 0;
 };
+
+inline BatchTicket::BatchTicket(Engine& engine, const JobType& type, BatchState& batch) noexcept
+    : ResultTicket(engine, type, &batch), batch_(batch) {}
 
 }  // namespace jobpool::detail

@@ -10,9 +10,6 @@
 
 namespace jobpool::detail {
 
-BatchTicket::BatchTicket(Engine& engine, const JobType& type, BatchState& batch) noexcept
-    : ResultTicket(engine, type, true), batch_(batch) {}
-
 TicketGroup* BatchTicket::OwnGroup() const { return &batch_; }
 
 Status BatchTicket::Refusal() const {
@@ -67,9 +64,16 @@ void BatchTicket::OnClaimed() {
 }
 
 std::exception_ptr BatchTicket::Deliver(Status status, std::exception_ptr error) {
+  // The batch must hear of a job that it has no stack for, even if that was taken back.
+  if (status == Status::kNoThread) {
+    const EngineLock lock(batch_.engine_);
+    batch_.Share();
+  }
   if (status == Status::kFailed) {
     {
       const EngineLock lock(batch_.engine_);
+      batch_.MarkKnown();
+      batch_.engine_.backlog().CatchUp();  // Its start takes it off the list that it is on.
       batch_.has_failed_ = true;
       if (batch_.keeps_results_) {
         batch_.unread_failures_.PushBack(*this);
@@ -84,16 +88,19 @@ std::exception_ptr BatchTicket::Deliver(Status status, std::exception_ptr error)
   return batch_.keeps_results_ ? ResultTicket::Deliver(status, std::move(error)) : error;
 }
 
+void BatchTicket::DeliverSuccess() noexcept {
+  if (batch_.keeps_results_) ResultTicket::DeliverSuccess();
+}
+
 FollowUpKind BatchTicket::OnEnded(Status status) {
   batch_.engine_.AssertHeld();
-  os::PrefetchToWrite(&batch_.ready_);
-  os::PrefetchToWrite(&batch_.sleepers_);
   if (batch_.keeps_results_) {
     ResultTicket::OnEnded(status);
     if (batch_.order_ == Order::kCompletion) batch_.results_.PushBack(*this);
   }
   if (status != Status::kOk && status != Status::kFailed) batch_.NoteMissedJob(status);
   batch_.CountFinished();
+  batch_.end_watch.NoteEnd(awaited(), batch_.unfinished_ == 0, batch_.engine_.effects());
   const bool is_last = batch_.orphaned_ && batch_.unfinished_ == 0;
   return is_last ? FollowUpKind::kAsPartOfJob : FollowUpKind::kNone;
 }

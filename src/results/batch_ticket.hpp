@@ -23,6 +23,7 @@ class BatchTicket final : public ResultTicket, public Link<ByStage>, public Link
   std::uint64_t Index() const override { return index_; }
   Status Refusal() const override;
   std::exception_ptr Deliver(Status status, std::exception_ptr error) override;
+  void DeliverSuccess() noexcept override;
   void FollowUp() override;
 
  private:

@@ -83,6 +83,11 @@ class Continuation final : public ResultTicket, public Dependent {
     return ResultTicket::Deliver(status, std::move(error));
   }
 
+  void DeliverSuccess() noexcept override {
+    input_ = {};
+    ResultTicket::DeliverSuccess();
+  }
+
   void FollowUp() override { missed_ ? ProceedAll(EndAfterInput()) : ResultTicket::FollowUp(); }
 
  private:

@@ -45,7 +45,7 @@ void Receipt::Leave() noexcept { ticket_->DropReader(); }
 
 Status Receipt::Wait(Deadline deadline) const { return Ticket().Wait(os::Resolve(deadline)); }
 
-bool Receipt::Ready() const { return Ticket().Ended() || ticket_->engine().InForkedChild(); }
+bool Receipt::Ready() const { return Ticket().IsReady() || ticket_->engine().InForkedChild(); }
 
 bool Receipt::Cancel() const { return CancelTicket(Ticket()); }
 

@@ -4,6 +4,7 @@
 
 #include "engine/engine.hpp"
 #include "engine/engine_lock.hpp"
+#include "engine/take_back.hpp"
 #include "engine/wait.hpp"
 
 #include <stdexcept>
@@ -11,20 +12,21 @@
 
 namespace jobpool::detail {
 
-void ResultTicket::BeginReading() {
-  readers_.Store<os::kRelaxed>(1);
-  AddRefUnshared();
-  engine().AddRef();
-  if (LaneState* const lane = SubLaneOf(*this)) lane->AddRef();
-}
-
 JOBPOOL_FLATTEN void ResultTicket::DropReader() noexcept {
   if (readers_.Load() != 1 && readers_.Subtract(1) != 1) return;
-  const auto pool = Ref<Engine>::Adopt(&engine());
-  const auto lane = Ref<LaneState>::Adopt(SubLaneOf(*this));
-  const auto self = Ref<Ticket>::Adopt(this);
-  if (!Ended() && (flags_.Or(kAbandoned) & kDelivered) == 0) return;
-  if (std::exception_ptr unread = Dispose()) pool->Report(std::move(unread));
+  Engine& pool = engine();
+  const std::size_t own_shard = shard();
+  LaneState* const lane = SubLaneOf(*this);
+  if (Ended() || (flags_.Or(kAbandoned) & kDelivered) != 0) {
+    status() == Status::kOk ? DestroyValue() : ReportUnreadError();
+  }
+  DropRef();
+  if (lane != nullptr) lane->DropRef();
+  pool.sharded_refs().Drop(own_shard);
+}
+
+JOBPOOL_NOINLINE void ResultTicket::ReportUnreadError() noexcept {
+  if (std::exception_ptr unread = Dispose()) engine().Report(std::move(unread));
 }
 
 std::exception_ptr ResultTicket::Deliver(Status status, std::exception_ptr error) {
@@ -34,13 +36,13 @@ std::exception_ptr ResultTicket::Deliver(Status status, std::exception_ptr error
 }
 
 std::exception_ptr ResultTicket::Dispose() {
-  if (status() == Status::kOk && type().destroy_result != nullptr) type().destroy_result(result());
+  if (status() == Status::kOk) DestroyValue();
   std::exception_ptr error = std::exchange(error_, nullptr);
-  return error_read_ ? nullptr : error;
+  return (flags_.LoadRelaxed() & kErrorRead) != 0 ? nullptr : error;
 }
 
 std::exception_ptr ResultTicket::ReadError() {
-  error_read_ = true;
+  flags_.Or<os::kRelaxed>(kErrorRead);
   return error_;
 }
 
@@ -87,7 +89,18 @@ void ResultTicket::EndRefused(Status reason) {
 }
 
 Status ResultTicket::Wait(os::Time deadline) {
-  return Ended() ? status() : WaitUntilEnded(deadline);
+  return Ended() || (deadline == os::kNever && TryTakeBack()) ? status() : WaitUntilEnded(deadline);
+}
+
+// Nobody else waits for a job that is still in the outbox, since they would have collected it.
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool ResultTicket::TryTakeBack() {
+  Engine& pool = engine();
+  ThreadState& thread = pool.identity().CallingThread();
+  Outbox* const outbox = OutboxToTakeFrom(pool, thread);
+  const std::uint64_t number = outbox != nullptr ? outbox->TakeBack(thread, *this) : Outbox::kNone;
+  if (number == Outbox::kNone) return false;
+  RunTakenBack(pool, thread, *outbox, number, *this, [this] { ended_.Store(true); });
+  return true;
 }
 
 class ResultTicket::Ready final : public Goal {
@@ -98,7 +111,8 @@ class ResultTicket::Ready final : public Goal {
   bool Reached() const override { return ticket_.HasOutcome(); }
 
  private:
-  void BeforeSleep(const Helper& /*helper*/, bool /*searches*/) override {
+  void BeforeSleep(const Helper& helper, bool /*searches*/) override NO_THREAD_SAFETY_ANALYSIS {
+    helper.engine().backlog().Await(ticket_);
     until_it_ends_.Join(ticket_.waiters_);
   }
   bool MayThrow() const override { return ticket_.MayAwaitOthers(); }
@@ -113,24 +127,44 @@ JOBPOOL_NOINLINE Status ResultTicket::WaitUntilEnded(os::Time deadline) {
   Engine& pool = engine();
   const EngineLock lock(pool);
   if (lock.InForkedChild()) return Status::kClosed;
-  if (stage() == Stage::kClaimed && IsBeingEndedBy(pool.identity().CallingThread())) {
-    ThrowCycle(Cycle::kOwnFuture);
-  }
+  if (IsInOutbox()) pool.Collect(false);
+  const ThreadState& thread = pool.identity().CallingThread();
+  if (IsBeingEndedBy(thread) || thread.outermost_job == this) ThrowCycle(Cycle::kOwnFuture);
   Ready goal(*this);
   return detail::Wait(pool, goal, deadline).OrThrow() ? status() : Status::kTimeout;
 }
 
 void* ResultTicket::Take() {
+  os::PrefetchToWrite(&flags_);
   const Status outcome = Wait(os::kNever);
-  if ((flags_.Or<os::kRelaxed>(kTaken) & kTaken) != 0) {
-    throw std::logic_error("jobpool: Get was called twice");
-  }
-  if (outcome == Status::kFailed) std::rethrow_exception(std::exchange(error_, nullptr));
-  if (outcome != Status::kOk) throw Error(outcome);
+  const bool was_taken = taken_.Exchange<os::kRelaxed>(true);
+  if (was_taken || outcome != Status::kOk) ThrowFromTake(was_taken, outcome);
   return result();
 }
 
+JOBPOOL_NOINLINE void ResultTicket::ThrowFromTake(bool was_taken, Status outcome) {
+  if (was_taken) throw std::logic_error("jobpool: Get was called twice");
+  if (outcome == Status::kFailed) std::rethrow_exception(std::exchange(error_, nullptr));
+  throw Error(outcome);
+}
+
+void ResultTicket::AwaitEnd() {
+  Engine& pool = engine();
+  pool.AssertHeld();
+  if (IsInOutbox()) pool.Collect(false);
+  pool.backlog().Await(*this);
+  if (InLineup()) pool.backlog().CatchUp();
+}
+
+bool ResultTicket::IsReady() {
+  if (!MayBeInLineup()) return Ended();
+  const EngineLock lock(engine());
+  if (!lock.InForkedChild()) AwaitEnd();
+  return Ended();
+}
+
 bool ResultTicket::TryAttach(Dependent& dependent) {
+  AwaitEnd();
   if (ended_.LoadRelaxed()) return false;
   if (on_end_ != nullptr) throw std::logic_error("jobpool: a future is awaited twice");
   on_end_ = &dependent;

@@ -7,6 +7,7 @@
 #include <os/clock.hpp>
 
 #include "base/wait_list.hpp"
+#include "engine/engine.hpp"
 #include "job/dependent.hpp"
 #include "job/ticket.hpp"
 
@@ -25,7 +26,12 @@ class ResultTicket : public Ticket {
 
   // Makes the caller the first reader, before any other thread can reach the ticket. The readers
   // together keep the ticket, its lane and the engine alive.
-  void BeginReading();
+  void BeginReading() {
+    readers_.Store<os::kRelaxed>(1);
+    AddRefUnshared();
+    engine().sharded_refs().Add(shard());
+    if (LaneState* const lane = SubLaneOf(*this)) lane->AddRef();
+  }
   void AddReader() { readers_.Add<os::kRelaxed>(1); }
   void DropReader() noexcept;
 
@@ -33,6 +39,8 @@ class ResultTicket : public Ticket {
   void EndRefused(Status reason);
 
   bool Ended() const { return ended_.Load(); }
+  // The same, but it also sees an end in the lineup that has not been replayed.
+  bool IsReady();
   // How it ended, once it has.
   Status status() const { return static_cast<Status>(status_); }
 
@@ -50,7 +58,7 @@ class ResultTicket : public Ticket {
   bool Detach();
   // Whether Take has been called, or it has a dependent that has yet to hear of its end.
   bool IsSpokenFor() const {
-    return (flags_.LoadRelaxed() & kTaken) != 0 || (on_end_ != nullptr && !Ended());
+    return taken_.LoadRelaxed() || (on_end_ != nullptr && !Ended());
   }
   // How it ended. One that was inherited through fork never will, and counts as refused.
   Status Outcome() const { return Ended() ? status() : Status::kClosed; }
@@ -72,6 +80,9 @@ class ResultTicket : public Ticket {
   bool IsRead() const final { return (flags_.LoadRelaxed() & kAbandoned) == 0; }
   bool HasOutcome() const final { return ended_.LoadRelaxed(); }
   std::exception_ptr Deliver(Status status, std::exception_ptr error) override;
+  void DeliverSuccess() noexcept override {
+    if ((flags_.Add(kDelivered) & kAbandoned) != 0) DestroyValue();
+  }
   void FollowUp() override { Dependent::ProceedAll(on_end_); }
 
  protected:
@@ -87,17 +98,26 @@ class ResultTicket : public Ticket {
 
  private:
   class Ready;
-  enum Flag : std::uint8_t { kDelivered = 1, kAbandoned = 2, kTaken = 4 };
+  enum Flag : std::uint8_t { kDelivered = 1, kAbandoned = 2, kErrorRead = 4 };
 
+  bool TryTakeBack();
+  [[noreturn]] void ThrowFromTake(bool was_taken, Status outcome);
+  void ReportUnreadError() noexcept;
   Status WaitUntilEnded(os::Time deadline);
+  // Under the lock: after this it has ended, or will end under the lock.
+  void AwaitEnd();
+  void DestroyValue() noexcept {
+    if (type().destroy_result != nullptr) type().destroy_result(result());
+  }
   // Returns the exception, if that has to be reported.
   std::exception_ptr Dispose();
 
   os::Atomic<std::uint32_t> readers_;
   os::Atomic<std::uint8_t> flags_;
   os::Atomic<bool> ended_;
-  bool error_read_ = false;
-  std::uint8_t status_ = 0;  // A Status, in one byte to keep the ticket small.
+  os::Atomic<bool> taken_;
+  // A Status, in one byte to keep the ticket small.
+  std::uint8_t status_ = static_cast<std::uint8_t>(Status::kOk);
   std::exception_ptr error_;
   // The pool's lock guards the rest.
   WaitList waiters_;

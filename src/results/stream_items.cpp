@@ -22,8 +22,8 @@ StreamItems::StreamItems(std::span<Stage* const> stages, std::size_t window, boo
   for (const Stage* const stage : stages) {
     gates_.push_back({stage->workers, stage->in_order});
     if (stage->output == nullptr) continue;
-    value_size_ = std::max(value_size_, stage->output->result_size);
-    value_alignment_ = std::max(value_alignment_, stage->output->result_alignment);
+    value_size_ = std::max(value_size_, stage->output->size);
+    value_alignment_ = std::max(value_alignment_, stage->output->alignment);
   }
   value_size_ = RoundUp(value_size_, value_alignment_);
   gates_.back() = {sink_runs == SinkRuns::kOnPool ? 1U : 0U, sink_in_order};

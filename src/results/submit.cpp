@@ -5,6 +5,7 @@
 #include "engine/engine_lock.hpp"
 #include "engine/helper.hpp"
 #include "engine/pending_push.hpp"
+#include "engine/quick_push.hpp"
 #include "results/result_ticket.hpp"
 
 namespace jobpool::detail {
@@ -21,17 +22,34 @@ JOBPOOL_NOINLINE Status AdmitAndHelp(Engine& engine, PendingPush& push, const Of
   return status;
 }
 
+// Returns null if it takes more than a QuickPush.
+ResultTicket* SubmitQuickly(Target target, const Offer& offer, const PushOptions* options) {
+  const bool would_wait_for_ever = options == nullptr || options->wait.IsNever();
+  QuickPush<ResultTicket> push(target, offer, options);
+  ResultTicket& ticket = push.ticket();
+  const auto accepts = [&ticket](auto... /*number*/) {
+    ticket.BeginReading();
+    return true;
+  };
+  const bool accepted =
+      push.TryPost(would_wait_for_ever, nullptr, accepts) || push.TryAccept(would_wait_for_ever, accepts);
+  return accepted ? &ticket : nullptr;
+}
+
 }  // namespace
 
-Receipt AdmitWithReceipt(Target target, const Offer& offer, const PushOptions& options) {
-  return Submit(target, offer, options, Submitter::kGoesOn);
+JOBPOOL_FLATTEN Receipt AdmitWithReceipt(Target target, const Offer& offer, const PushOptions& options) {
+  const bool suits = SuitsQuickPush(offer) && SuitsQuickPush(options);
+  ResultTicket* const ticket = suits ? SubmitQuickly(target, offer, &options) : nullptr;
+  return ticket != nullptr ? Receipt(ticket) : Submit(target, offer, options, Submitter::kGoesOn);
 }
 
-Receipt AdmitWithReceipt(Target target, const Offer& offer) {
-  return Submit(target, offer, kNoOptions.options, Submitter::kGoesOn);
+JOBPOOL_FLATTEN Receipt AdmitWithReceipt(Target target, const Offer& offer) {
+  ResultTicket* const ticket = SuitsQuickPush(offer) ? SubmitQuickly(target, offer, nullptr) : nullptr;
+  return ticket != nullptr ? Receipt(ticket) : Submit(target, offer, kNoOptions.options, Submitter::kGoesOn);
 }
 
-JOBPOOL_FLATTEN Receipt Submit(Target target, const Offer& offer, const PushOptions& options,
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN Receipt Submit(Target target, const Offer& offer, const PushOptions& options,
                                Submitter submitter) {
   Engine& engine = *target.engine;
   PendingPush push(target, options, WhenFull::kWait);

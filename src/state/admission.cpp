@@ -110,6 +110,7 @@ os::Time Admission::Block(Pusher& pusher, const Load& load, std::uint64_t taken,
   room.pushers_.InsertBefore(next, pusher);
   ++room.blocked_;
   ++blocked_;
+  if (pusher.priority != lane.priority) ++with_priority_;
   pusher.state = Pusher::State::kBlocked;
   pusher.since = now;
   pusher.patient = true;
@@ -118,7 +119,7 @@ os::Time Admission::Block(Pusher& pusher, const Load& load, std::uint64_t taken,
 
   // A pusher whose job would go ahead of a queued one gets the very next place.
   const bool outranks = (plain_jobs != 0 && pusher.priority > 0) ||
-                        (!lane.ready().Empty() && pusher.priority > lane.ready().Back()->priority);
+                        (!lane.queue().Empty() && pusher.priority > lane.queue().Back()->priority);
   return now + (outranks ? os::Duration() : PusherPatience(lane.capacity));
 }
 
@@ -126,6 +127,7 @@ void Admission::EndPatience(Pusher& pusher) {
   if (std::exchange(pusher.patient, false)) {
     patient_.Remove(pusher);
     ++pusher.lane.room.impatient_;
+    ++impatient_;
   }
   Review(pusher.lane);
   effects_.Add(Effects::kRoom);
@@ -139,7 +141,13 @@ void Admission::Remove(Pusher& pusher, Pusher::State state) {
   JOBPOOL_CHECK(pusher.state == Pusher::State::kBlocked);
   LaneRoom& room = pusher.lane.room;
   room.pushers_.Remove(pusher);
-  pusher.patient ? patient_.Remove(pusher) : static_cast<void>(--room.impatient_);
+  if (pusher.patient) {
+    patient_.Remove(pusher);
+  } else {
+    --room.impatient_;
+    --impatient_;
+  }
+  if (pusher.priority != pusher.lane.priority) --with_priority_;
   --blocked_;
   if (--room.blocked_ == 0) room.turned_over_ = false;
   File(room, room.blocked_ != 0 ? Filed::kToReview : Filed::kNowhere);

@@ -114,12 +114,40 @@ class Admission {
   bool HasRoomForHeldJob(const LaneState& lane, const Load& load) const {
     return QueueOf(lane, load).RoomForHeldJob() != 0;
   }
+  // Whether any job of this priority may go in, without counting on a worker. False proves nothing.
+  bool HasPlace(const LaneState& lane, int priority, std::size_t job_queue) const {
+    const LaneRoom& room = lane.room;
+    return lane.Queued() + room.reserved_ + (lane.is_own ? job_queue : 0) < lane.capacity &&
+           (room.blocked_ == 0 || room.pushers_.Front()->priority <= priority);
+  }
+  // The same for the pool's own lane, while the schedule is not in use.
+  bool HasPlainPlace(std::size_t job_queue) const { return job_queue + reserved_ < own_capacity_; }
   // Whether the pusher may go in. Room that a more urgent one has left unused while it waited for
   // plenty goes to that one first.
   bool HasRoomFor(const Pusher& pusher, const Load& load);
   // Keeps a place for a push that has found room, while it lets go of the lock.
   Permit Reserve(Pusher& pusher);
   std::size_t reserved() const { return reserved_; }
+  // How many places HasPlace would find, one after another.
+  static std::size_t Places(const LaneState& lane, std::size_t job_queue) {
+    return RoomLeft(lane.capacity, 0, lane.Queued() + lane.room.reserved_ + (lane.is_own ? job_queue : 0));
+  }
+  // These keep some of those for an outbox, and give them back as used or `unused`.
+  void ReserveWindow(LaneState& lane, std::size_t places) {
+    lane.room.reserved_ += static_cast<std::uint32_t>(places);
+    reserved_ += static_cast<std::uint32_t>(places);
+  }
+  void UnreserveWindow(LaneState& lane, std::size_t places, bool unused) {
+    lane.room.reserved_ -= static_cast<std::uint32_t>(places);
+    reserved_ -= static_cast<std::uint32_t>(places);
+    if (!unused) return;
+    Review(lane);
+    effects_.Add(Effects::kRoom);
+  }
+  // Whether closing the outboxes could give the lane more room.
+  static bool MayLoseToWindows(const LaneState& lane, const Load& load) {
+    return lane.room.reserved_ != 0 || load.unused_workers != 0;
+  }
 
   // --- Blocked pushers ---
 
@@ -127,9 +155,15 @@ class Admission {
   // Whether one of them could use the very next worker that ends a job. If not, they need hear of
   // the room in the job queue only once there is plenty.
   bool WantsNextWorker() const { return own_.room.impatient_ != 0 || !awaiting_worker_.Empty(); }
-  // How many more plain jobs may end before they must hear of it.
-  std::size_t JobsUntilGrant(std::size_t room) const {
-    return own_.room.blocked_ != 0 ? JobsUntilPlenty(room, Plenty(own_)) : SIZE_MAX;
+  // Whether one of them is due the very next place in its lane, or has a priority to be served by.
+  bool MustServeInOrder() const { return impatient_ != 0 || with_priority_ != 0; }
+  // Whether one of them could use the very next worker, or the very next place in this lane.
+  bool WantsNextWorker(const LaneState& lane) const {
+    return lane.room.impatient_ != 0 || WantsNextWorker();
+  }
+  // How many more of the lane's jobs may end before they must hear of it.
+  std::size_t JobsUntilGrant(const LaneState& lane, const Load& load) const {
+    return lane.room.blocked_ != 0 ? JobsUntilPlenty(Room(lane, load), Plenty(lane)) : SIZE_MAX;
   }
 
   // Returns when the pusher's patience runs out. `taken` is as for Backlog::TakenFrom.
@@ -167,9 +201,11 @@ class Admission {
   static bool Fits(const Pusher& pusher, const MixedQueue& queue, const Load& load);
 
   const std::size_t own_capacity_;
-  // These two are of all the lanes.
+  // These four are of all the lanes.
   std::uint32_t reserved_ = 0;
   std::uint32_t blocked_ = 0;
+  std::uint32_t impatient_ = 0;
+  std::uint32_t with_priority_ = 0;
   Tree<LaneRoom> awaiting_worker_;
   List<LaneRoom> to_review_;
   List<Pusher, AmongPatient> patient_;

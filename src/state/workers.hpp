@@ -7,6 +7,7 @@
 #include "base/list.hpp"
 #include "base/wait_list.hpp"
 #include "job/taken_job.hpp"
+#include "policy/lease_limits.hpp"
 #include "policy/spin_budget.hpp"
 #include "policy/wake_rule.hpp"
 #include "policy/worker_counts.hpp"
@@ -114,6 +115,8 @@ class Workers {
   bool retirement_timed() const { return retirement_timed_; }
   // Says for what the dispatcher has a timer, so that it is not woken for those things.
   void SetDispatcherTimers(bool for_backlog, bool for_retirement) {
+    // An outbox may be open only because the dispatcher was watching.
+    if (backlog_watched_ && !for_backlog) effects_.Add(Effects::kWork);
     backlog_watched_ = for_backlog;
     retirement_timed_ = for_retirement;
   }
@@ -142,6 +145,8 @@ class Workers {
   bool IsCrowded(std::size_t others) const {
     return detail::IsCrowded(counts_, 1 + others + (channel_.MayHaveSpinner() ? 1 : 0), cpus_);
   }
+  // Whether so many are busy, each on a CPU of its own, that they could keep pushers from the lock.
+  bool AreMany() const { return lease_limits.eager || (counts_.busy > 2 && counts_.busy <= cpus_); }
   SpinBudget& worker_spin() { return worker_spin_; }
   SpinBudget& pusher_spin() { return pusher_spin_; }
   SpinBudget& waiter_spin() { return waiter_spin_; }

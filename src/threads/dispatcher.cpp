@@ -43,6 +43,7 @@ bool Dispatcher::TendSideThreads() NO_THREAD_SAFETY_ANALYSIS { return side_threa
 bool Dispatcher::LookAtBacklog() {
   if (!os::HasPassed(growth_.NextLook()) || wanted_ != 0) return false;
   const os::Time now = os::Now();
+  engine_.CatchUp();
   const std::uint64_t taken = MeasureProgress();
   if (now >= retry_at_) engine_.workers().AllowStarts();
   const bool starved = engine_.backlog().HasStarvedJob();

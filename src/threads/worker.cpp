@@ -80,6 +80,7 @@ void Worker::Serve() {
 void Worker::Stop() {
   ThreadState& thread = engine_.identity().CallingThread();
   thread.forks_for = nullptr;
+  thread.outbox = 0;
   {
     const EngineUnlock unlocked(engine_);
     engine_.hooks().WorkerStop(mailbox_.state.index);
@@ -89,6 +90,8 @@ void Worker::Stop() {
       locals.pop_back();
       value->WorkerStops();
     }
+    mailbox_.state.spare_batches = {};
+    mailbox_.state.spare_batch_count = 0;
     thread.worker = nullptr;
   }
   engine_.workers().AcknowledgeStop(mailbox_);

@@ -25,6 +25,7 @@ struct Flags {
   std::uint64_t seed = 1;
   bool exhaustive = true;
   std::optional<std::string> replay;
+  std::optional<std::string> leases;
 };
 
 std::vector<Scenario>& Registry() {
@@ -35,7 +36,8 @@ std::vector<Scenario>& Registry() {
 [[noreturn]] void Usage() {
   std::fputs(
       "usage: schedules [--only PREFIX] [--cpus N] [--random N] [--seed N] [--no-exhaustive]\n"
-      "                 [--replay CHOICES] [--weaken FILE:LINE:METHOD:HALF] [--list-orders]\n",
+      "                 [--leases CODE] [--replay CHOICES] [--weaken FILE:LINE:METHOD:HALF]\n"
+      "                 [--list-orders]\n",
       stderr);
   std::exit(2);
 }
@@ -48,14 +50,15 @@ std::uint64_t Number(const char* text) {
 }
 
 Flags Parse(int argc, char** argv) {
-  const std::array<option, 9> known{{{"only", required_argument, nullptr, 'o'},
-                                     {"cpus", required_argument, nullptr, 'c'},
-                                     {"random", required_argument, nullptr, 'n'},
-                                     {"seed", required_argument, nullptr, 's'},
-                                     {"no-exhaustive", no_argument, nullptr, 'x'},
-                                     {"replay", required_argument, nullptr, 'r'},
-                                     {"weaken", required_argument, nullptr, 'w'},
-                                     {"list-orders", no_argument, nullptr, 'l'}}};
+  const std::array<option, 10> known{{{"only", required_argument, nullptr, 'o'},
+                                      {"cpus", required_argument, nullptr, 'c'},
+                                      {"random", required_argument, nullptr, 'n'},
+                                      {"seed", required_argument, nullptr, 's'},
+                                      {"no-exhaustive", no_argument, nullptr, 'x'},
+                                      {"replay", required_argument, nullptr, 'r'},
+                                      {"leases", required_argument, nullptr, 'e'},
+                                      {"weaken", required_argument, nullptr, 'w'},
+                                      {"list-orders", no_argument, nullptr, 'l'}}};
   Flags flags;
   for (int flag = 0; (flag = getopt_long(argc, argv, "", known.data(), nullptr)) != -1;) {
     if (flag == 'o') flags.only = optarg;
@@ -65,11 +68,22 @@ Flags Parse(int argc, char** argv) {
     if (flag == 'x') flags.exhaustive = false;
     if (flag == 'r') flags.replay = optarg;
     if (flag == 'w' && !Weaken(optarg)) Usage();
+    if (flag == 'e' && !SetLeases(flags.leases.emplace(optarg))) Usage();
     if (flag == 'l') ListOrders();
     if (flag == '?') Usage();
   }
   if (optind != argc || flags.cpus.front() == 0) Usage();
   return flags;
+}
+
+// Half of the random schedules have the leases all as usual, or all eager. The rest go through
+// every way of having each on, off or of length one.
+std::string LeasesOf(std::uint64_t schedule) {
+  if (schedule % 2 == 0) return std::string(schedule % 4 == 0 ? kUsualLeases : "nnne");
+  constexpr std::string_view kLengths = "01n";
+  const std::uint64_t way = schedule / 2;
+  return {kLengths[way % 3], kLengths[way / 3 % 3], kLengths[way / 9 % 3],
+          way % 2 == 0 ? 'e' : '-'};
 }
 
 // Returns how many schedules it ran.
@@ -78,17 +92,20 @@ std::uint64_t Check(const Scenario& scenario, const Flags& flags) {
   std::uint64_t sampled = 0;
   for (const std::size_t cpus : flags.cpus) {
     if (flags.replay) {
+      SetLeases(flags.leases.value_or(std::string(kUsualLeases)));
       Replay replay(*flags.replay);
       RunSchedule(scenario.name, scenario.run, cpus, replay);
       return 1;
     }
     RandomPriorities random(flags.seed * 1000 + cpus);
     for (std::uint64_t i = 0; i < flags.random; ++i, ++sampled, random.Next()) {
+      SetLeases(flags.leases.value_or(LeasesOf(i)));
       RunSchedule(scenario.name, scenario.run, cpus, random);
     }
     Exhaustive search(kPreemptionBound);
     for (bool more = flags.exhaustive && scenario.size == Size::kSmall; more;
          more = search.Next()) {
+      SetLeases(flags.leases.value_or(std::string(kUsualLeases)));
       RunSchedule(scenario.name, scenario.run, cpus, search);
       ++searched;
     }

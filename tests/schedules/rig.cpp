@@ -108,13 +108,13 @@ Sent Rig::SendTo(jobpool::JobQueue& queue, const jobpool::PushOptions& options, 
 
 void Rig::CheckEngine(jobpool::detail::Engine& engine) {
   engine.AssertHeld();
-  const std::size_t ran_before = stats_.running;
+  const std::size_t busy_before = std::exchange(busy_, engine.workers().counts().busy);
   const std::size_t queued_before = stats_.queued;
   stats_ = StatsOf(engine);
   most_dequeued_ = std::max(most_dequeued_, queued_before - std::min(queued_before, stats_.queued));
-  awake_ = stats_.running + engine.workers().counts().searching;
+  awake_ = busy_ + engine.workers().counts().searching;
   highest_limit_ = std::max(highest_limit_, stats_.limit);
-  EXPECT(stats_.running <= std::max(stats_.limit, ran_before));
+  EXPECT(stats_.running <= busy_ && busy_ <= std::max(stats_.limit, busy_before));
   EXPECT(stats_.threads <= highest_limit_);
   EXPECT(stats_.held <= stats_.queued);
   CheckBounds(engine);

@@ -191,6 +191,7 @@ class Rig {
   jobpool::Pool* pool_ = nullptr;
   bool pool_destroyed_ = false;
   jobpool::PoolStats stats_;  // As of the last unlock.
+  std::size_t busy_ = 0;
   std::size_t awake_ = 0;
   std::size_t most_dequeued_ = 0;
   std::size_t highest_limit_ = 0;

@@ -4,6 +4,7 @@
 #include "fiber.hpp"
 #include "happens_before.hpp"
 #include "heap.hpp"
+#include "policy/lease_limits.hpp"
 #include "store_history.hpp"
 #include "strategy.hpp"
 #include "weakening.hpp"
@@ -22,6 +23,8 @@ namespace schedules {
 using Kind = Option::Kind;
 
 namespace {
+
+std::string leases(kUsualLeases);
 
 using jobpool::os::kNever;
 using jobpool::os::Time;
@@ -153,6 +156,17 @@ void Enter() {
 
 }  // namespace
 
+bool SetLeases(std::string_view code) {
+  if (code.size() != 4 || code.find_first_not_of("n01") != 3 || (code[3] != 'e' && code[3] != '-'))
+    return false;
+  const auto limit = [](char one) {
+    return one == 'n' ? SIZE_MAX : static_cast<std::size_t>(one - '0');
+  };
+  jobpool::detail::lease_limits = {limit(code[0]), limit(code[1]), limit(code[2]), code[3] == 'e'};
+  leases = code;
+  return true;
+}
+
 void RunSchedule(std::string_view name, void (*scenario)(), std::size_t cpus, Strategy& strategy) {
   run = {.name = name, .strategy = &strategy, .rules = {.cpus = cpus}};
   ForgetPlainAccesses();
@@ -172,9 +186,10 @@ void Fail(std::string_view why) {
     replay += std::to_string(step) + '=' + std::to_string(choices_made[step]) + ',';
   }
   const std::string name(run.name);
-  std::fprintf(stderr, "FAILED %s: %s\n  replay: %s --only %s --cpus %zu --replay '%s'%s\n",
+  std::fprintf(stderr,
+               "FAILED %s: %s\n  replay: %s --only %s --cpus %zu --leases %s --replay '%s'%s\n",
                name.c_str(), std::string(why).c_str(), program_invocation_name, name.c_str(),
-               run.rules.cpus, replay.c_str(), WeakeningFlag().c_str());
+               run.rules.cpus, leases.c_str(), replay.c_str(), WeakeningFlag().c_str());
   run.reporting = true;
   Report();
 }

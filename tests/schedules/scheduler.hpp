@@ -59,6 +59,12 @@ struct Rules {
 // Runs one schedule to the end of its last thread. A failure is printed, and ends the process.
 void RunSchedule(std::string_view name, void (*scenario)(), std::size_t cpus, Strategy& strategy);
 
+// Sets the library's lease limits for the schedules that follow. The code has a character for the
+// ring, the lineup and the outboxes: `n` for on, `0` for off or `1` for a length of one. The last
+// character is `e` if they are given eagerly, and otherwise `-`. Returns false for any other code.
+bool SetLeases(std::string_view code);
+inline constexpr std::string_view kUsualLeases = "nnn-";
+
 // The rest is for the threads of a running schedule.
 
 Rules& CurrentRules();
@@ -95,7 +101,7 @@ std::size_t LivePoolThreads();
 // What the real system keeps for each thread.
 struct ThreadState {
   // Holds the one object of os::PerThread, once that has been asked for.
-  alignas(std::max_align_t) std::array<std::byte, 128> local{};
+  alignas(std::max_align_t) std::array<std::byte, 192> local{};
   bool has_local = false;
   int locks_held = 0;
   int job_depth = 0;

@@ -108,7 +108,7 @@ TEST_CASE_FIXTURE(WithAdmission, "A patient pusher waits for half of the queue")
   CHECK(Recorded() == Effects::kRing);
   CHECK(patience == tuning::kPusherPatience);
   CHECK_FALSE(admission.WantsNextWorker());
-  CHECK(admission.JobsUntilGrant(1) == kPlaces / 2 - 1);
+  CHECK(admission.JobsUntilGrant(own, {.job_queue = kPlaces - 1}) == kPlaces / 2 - 1);
   CHECK(Grant({.job_queue = kPlaces / 2 + 1}).empty());
   CHECK(Grant({.job_queue = kPlaces / 2}) == Sleepers{&pusher.sleeper});
 }

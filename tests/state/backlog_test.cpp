@@ -144,7 +144,7 @@ TEST_CASE_FIXTURE(WithJobs, "A retry keeps its key, and goes behind the jobs acc
 
 TEST_CASE_FIXTURE(WithJobs, "Clearing closes the ring, so that no worker takes a cleared job") {
   QueuePlain();
-  backlog.OpenRing(SIZE_MAX);
+  backlog.OpenRing(SIZE_MAX, false);
   REQUIRE(backlog.queue().RingIsOpen());
   backlog.BeginClear(nullptr);
   CHECK_FALSE(backlog.queue().RingIsOpen());
@@ -169,7 +169,7 @@ TEST_CASE_FIXTURE(WithJobs, "Clearing marks only the earlier jobs, and counts th
   CHECK(backlog.AllowsRing());
 }
 
-TEST_CASE_FIXTURE(WithJobs, "A lane's cleared jobs are found, the held ones first") {
+TEST_CASE_FIXTURE(WithJobs, "A lane's cleared jobs are found, the delayed ones first") {
   LaneState& lane = NewLane();
   const Ticket& elsewhere = Queue(NewLane());
   const Ticket& lowest = Queue(lane, {.priority = std::numeric_limits<int>::min()});
@@ -184,7 +184,7 @@ TEST_CASE_FIXTURE(WithJobs, "A lane's cleared jobs are found, the held ones firs
     found.push_back(cleared);
     Drop(*cleared);
   }
-  CHECK(found == Tickets{&behind, &delayed, &holder, &lowest});
+  CHECK(found == Tickets{&delayed, &holder, &behind, &lowest});
   CHECK(backlog.EndClear(&lane) == 0);
   CHECK_FALSE(backlog.IsCleared(elsewhere));
   CHECK(RunJobs() == Tickets{&later, &elsewhere});

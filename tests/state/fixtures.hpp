@@ -59,7 +59,7 @@ struct Listener {
 class TicketMaker {
  public:
   Ref<Ticket> Make(Placement placement = {}) {
-    return engine_->MakeTicket<Ticket>(placement, kResultType<void>);
+    return engine_->MakeTicket<Ticket>(ThisThread(), placement, kResultType<void>);
   }
 
  private:

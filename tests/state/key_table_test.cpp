@@ -19,12 +19,13 @@ struct WithKeys {
   void Join(std::uint64_t key) {
     std::deque<Ref<Ticket>>& line = model[key];
     line.push_back(maker.Make({&lane, true}));
-    REQUIRE(table.Join(*line.back(), key) == (line.size() == 1));
+    spare.Reserve(1);
+    REQUIRE(table.Join(*line.back(), key, spare) == (line.size() == 1));
   }
   void Leave(std::uint64_t key, std::size_t position) {
     std::deque<Ref<Ticket>>& line = model.at(key);
     const Ticket* const heir = position == 0 && line.size() > 1 ? line[1].get() : nullptr;
-    CHECK(table.Leave(*line[position]) == heir);
+    CHECK(table.Leave(*line[position], spare) == heir);
     CHECK(line[position]->conditions()->key() == nullptr);
     line.erase(line.begin() + static_cast<std::ptrdiff_t>(position));
     if (!line.empty()) return;
@@ -39,6 +40,7 @@ struct WithKeys {
 
   TicketMaker maker;
   LaneState lane{{}};
+  SpareKeys spare;
   KeyTable table;
   std::map<std::uint64_t, std::deque<Ref<Ticket>>> model;
 };

@@ -37,10 +37,10 @@ struct JobType {
   const TaskType* task = nullptr;                                   // If it is set, `run` is not.
   bool fits_inline = false;
   bool takes_token = false;
+  // The job and then its result are stored together, with this alignment. The first is 0 for no job.
+  std::size_t result_offset = 0;
   std::size_t size = 0;
   std::size_t alignment = 1;
-  std::size_t result_size = 0;
-  std::size_t result_alignment = 1;
 
   // Whether it may leave its worker before it has ended, and come back.
   constexpr bool ComesBack() const { return retry_options != nullptr || task != nullptr; }
@@ -98,8 +98,8 @@ template <class R>
 constexpr JobType DescribeResult() {
   JobType type;
   if constexpr (!std::is_void_v<R>) {
-    type.result_size = sizeof(R);  // NOLINT(bugprone-sizeof-expression): R may be a pointer.
-    type.result_alignment = alignof(R);
+    type.size = sizeof(R);  // NOLINT(bugprone-sizeof-expression): R may be a pointer.
+    type.alignment = alignof(R);
     if constexpr (!std::is_trivially_destructible_v<R>) type.destroy_result = &Destroy<R>;
   }
   return type;
@@ -123,8 +123,9 @@ constexpr JobType Describe() {
   type.fits_inline = kFitsInline;
   // A task's token is also how cancelling reaches what it awaits.
   type.takes_token = kTakesStopToken<F> || kReturnsTask;
-  type.size = sizeof(F);
-  type.alignment = alignof(F);
+  type.result_offset = (sizeof(F) + type.alignment - 1) / type.alignment * type.alignment;
+  type.size += type.result_offset;
+  if (alignof(F) > type.alignment) type.alignment = alignof(F);
   if constexpr (!std::is_trivially_destructible_v<F>) type.destroy = &Destroy<F>;
   if constexpr (kFitsInline && !std::is_trivially_copyable_v<F>) {
     type.relocate = [](void* to, void* from) noexcept {

@@ -188,6 +188,7 @@ struct SlowToMove {
 };
 
 SCENARIO(P1P3JobsGoPastACellThatAStalledWorkerHolds, kLarge) {
+  SetLeases(kUsualLeases);
   constexpr int kMoreThanTheRingHolds = 140;
   Latch gate, other, moved;
   Rig rig(2, kMoreThanTheRingHolds);

@@ -20,6 +20,7 @@
 namespace schedules {
 namespace {
 
+using jobpool::detail::Draw;
 using jobpool::detail::FrontRing;
 using jobpool::detail::JobBox;
 
@@ -35,20 +36,20 @@ void Put(FrontRing& ring) {
   ring.Put(jobpool::detail::OfferAt<void, CheckedJob>(&job), {});
 }
 
-void OpenAll(FrontRing& ring) { ring.OpenUpTo(ring.tail(), ring.tail()); }
+void OpenAll(FrontRing& ring) { ring.lease().OpenUpTo(ring.tail(), ring.tail(), false); }
 
 // Does as a worker between two jobs. Returns whether it got one.
 bool TakeUnlocked(FrontRing& ring) {
   JobBox job;
-  if (ring.shared().TryTake(job) == FrontRing::Took::kNothing) return false;
+  if (!Draw::IsCell(ring.shared().TryTake(job, false))) return false;
   job.DestroyJob();
   return true;
 }
 
 // Takes what the worker has left, and checks that each job was taken once.
 void ExpectTheRest(FrontRing& ring, std::uint64_t taken_unlocked) {
-  ring.Close();
-  EXPECT(ring.taken_unlocked() == taken_unlocked);
+  ring.lease().Close();
+  EXPECT(ring.lease().drawn() == taken_unlocked);
   for (JobBox job; ring.head() != ring.tail(); job.DestroyJob()) EXPECT(ring.Take(job));
 }
 
@@ -72,17 +73,17 @@ void ExpectACountedJobToHaveEnded(void (*look)(FrontRing&)) {
   Put(ring), OpenAll(ring);
   Thread worker([&] { data.Set(1), took = TakeUnlocked(ring); });
   look(ring);
-  if (ring.taken_unlocked() == 1) EXPECT(data.Get() == 1);
+  if (ring.lease().drawn() == 1) EXPECT(data.Get() == 1);
   worker.Join();
   ExpectTheRest(ring, took ? 1 : 0);
 }
 
 SCENARIO(OrderRingAJobHasEndedWhenCatchUpCountsIt, kSmall) {
-  ExpectACountedJobToHaveEnded([](FrontRing& ring) { ring.CatchUp(); });
+  ExpectACountedJobToHaveEnded([](FrontRing& ring) { ring.lease().CatchUp(); });
 }
 
 SCENARIO(OrderRingAJobHasEndedWhenCloseCountsIt, kSmall) {
-  ExpectACountedJobToHaveEnded([](FrontRing& ring) { ring.Close(); });
+  ExpectACountedJobToHaveEnded([](FrontRing& ring) { ring.lease().Close(); });
 }
 
 SCENARIO(OrderRingAJobHasEndedWhenTakeCountsIt, kSmall) {
@@ -95,7 +96,7 @@ void ExpectACellWithSpaceToBeEmpty(bool (*has_space)(const FrontRing&)) {
   FrontRing ring(1);
   Put(ring), OpenAll(ring);
   Thread worker([&] { EXPECT(TakeUnlocked(ring)); });
-  ring.CatchUp();
+  ring.lease().CatchUp();
   if (has_space(ring)) Put(ring);
   worker.Join();
   ExpectTheRest(ring, 1);
@@ -113,9 +114,9 @@ SCENARIO(OrderRingACellIsEmptiedBeforeARefillFillsIt, kSmall) {
 // through the shelf.
 SCENARIO(OrderMemoryABlockIsFreedBeforeAnyThreadUsesItAgain, kSmall) {
   using jobpool::detail::TicketMemory;
-  TicketMemory memory;
+  TicketMemory memory(1);
   const auto make = [&](int value) {
-    const TicketMemory::Allocation block = memory.Allocate(sizeof(Checked<int>));
+    const TicketMemory::Allocation block = memory.Allocate(sizeof(Checked<int>), 0);
     ::new (block.memory) Checked<int>(value);
     return block;
   };

@@ -37,7 +37,9 @@ class CAPABILITY("mutex") Mutex {
   void LockPromptly() ACQUIRE() { Lock(); }
   void LockUrgently() ACQUIRE() { Lock(); }
   void Unlock() RELEASE();
+  void PrefetchWord() const {}
   void PrefetchState() const {}
+  void ExpectLongHold() {}
   void AssertHeld() const ASSERT_HELD();
   bool Wait(Parker& parker, Time deadline = kNever, Spin spin = {}) REQUIRES(this);
   void Wake(Parker& parker) REQUIRES(this);

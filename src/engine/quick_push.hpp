@@ -1,0 +1,111 @@
+// The short way for a push that has few options and finds room. PendingPush does any other.
+#pragma once
+
+#include <jobpool/detail/offer.hpp>
+#include <jobpool/job_queue.hpp>
+#include <os/stop.hpp>
+
+#include "base/ref.hpp"
+#include "engine/engine.hpp"
+#include "engine/engine_lock.hpp"
+#include "job/thread_state.hpp"
+#include "job/ticket.hpp"
+
+#include <concepts>
+#include <cstdint>
+#include <utility>
+
+namespace jobpool::detail {
+
+// Whether the job can be moved under a lock, and its ticket needs nothing but its own memory.
+inline bool SuitsQuickPush(const Offer& offer) {
+  return offer.constructs_under_lock && !offer.type->takes_token && !offer.type->ComesBack();
+}
+inline bool SuitsQuickPush(const PushOptions& options) {
+  return !options.start_after && options.start_by.IsNever() && options.label.empty() &&
+         !os::CanStop(options.stop);
+}
+
+// One push of a job that needs a ticket. It reads only the priority and the key of its options.
+template <std::derived_from<Ticket> T>
+class QuickPush {
+ public:
+  template <class... Args>
+  QuickPush(Target target, const Offer& offer, const PushOptions* options, Args&&... args)
+      : engine_(*target.engine),
+        thread_(engine_.identity().CallingThread()),
+        offer_(offer),
+        options_(options),
+        lane_(target.lane != nullptr || (options != nullptr && (options->priority != 0 || options->key))
+                  ? &engine_.LaneOrOwn(target.lane)
+                  : nullptr),
+        ticket_(engine_.MakeTicket<T>(thread_, {lane_, options != nullptr && options->key},
+                                      *offer.type, std::forward<Args>(args)...)) {
+    if (lane_ != nullptr) {
+      ticket_->conditions()->priority = lane_->PriorityOf(options != nullptr ? options->priority : 0);
+    }
+  }
+
+  T& ticket() const { return *ticket_; }
+  ThreadState& thread() const { return thread_; }
+
+  // These two return false, with the job untouched, if it takes more to accept it. They call
+  // `accepts` last of all, under a lock. It may refuse the job, and otherwise must see to whatever
+  // else has to be done before another thread can reach the ticket.
+
+  // It gives `accepts` the post's number.
+  template <std::predicate<std::uint64_t> Accepts>
+  bool TryPost(bool would_wait_for_ever, const TicketGroup* group, Accepts accepts) {
+    Outbox* const outbox = engine_.OutboxOf(thread_);
+    if (outbox == nullptr) return false;
+    const Outbox::Request request{offer_, engine_.AcceptedAt(), &engine_.LaneOrOwn(lane_), would_wait_for_ever, Key()};
+    if (!outbox->Post(thread_, request, *ticket_, group, accepts)) return false;
+    ticket_.Leak();
+    return true;
+  }
+
+  template <std::predicate Accepts>
+  bool TryAccept(bool would_wait_for_ever, Accepts accepts) NO_THREAD_SAFETY_ANALYSIS {
+    const EngineLock lock(engine_);
+    if (lock.InForkedChild()) return false;
+    if (lane_ != nullptr) return TrySchedule(accepts);
+    const auto add = [&]() NO_THREAD_SAFETY_ANALYSIS {
+      if (!accepts()) return false;
+      offer_.construct(ticket_->job(), offer_.source);
+      engine_.backlog().Add(Ref<Ticket>::Adopt(ticket_.Leak()), engine_.AcceptedAt());
+      return true;
+    };
+    return engine_.TryAddToJobQueue(thread_, would_wait_for_ever, add);
+  }
+
+ private:
+  std::uint64_t Key() const { return options_ != nullptr ? options_->key.value_or(0) : 0; }
+
+  // Only a keyed job can throw, and that before `accepts` is called.
+  template <std::predicate Accepts>
+  bool TrySchedule(Accepts accepts) REQUIRES(engine_) {
+    Conditions& job = *ticket_->conditions();
+    engine_.CollectPosts();
+    if (!engine_.lifecycle().IsOpen() || lane_->life.closed() ||
+        !engine_.admission().HasPlace(*lane_, job.priority, engine_.backlog().queue().Size())) {
+      return false;
+    }
+    const bool keyed = job.keyed != 0;
+    if (keyed) engine_.schedule().ReserveKey();
+    if (!accepts()) return false;
+    engine_.schedule().PrepareReserved(job, Key());
+    offer_.construct(ticket_->job(), offer_.source);
+    engine_.backlog().Add(Ref<Ticket>::Adopt(ticket_.Leak()), engine_.AcceptedAt(), std::nullopt);
+    if (engine_.workers().AreMany()) engine_.OpenWindow(thread_, *lane_, keyed);
+    return true;
+  }
+
+  Engine& engine_;
+  ThreadState& thread_;
+  const Offer& offer_;
+  const PushOptions* const options_;
+  LaneState* const lane_;
+  Ref<T> ticket_;
+};
+
+}  // namespace jobpool::detail

@@ -1,0 +1,103 @@
+// The outboxes that are leased to pushers, and their collection.
+#pragma once
+
+#include <os/atomic.hpp>
+#include <os/cache_line.hpp>
+
+#include "job/thread_state.hpp"
+#include "queue/outbox.hpp"
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace jobpool::detail {
+
+class Admission;
+class Backlog;
+
+// The jobs in an outbox are accepted, and are newer than any in the backlog, but nothing else counts
+// them. So they must be collected before another job is accepted under the lock, before a queue is
+// found to be empty, and before anything is said or done about all of its jobs.
+class Outboxes {
+ public:
+  // It moves jobs to the `backlog`, and reserves the windows' places with `admission`.
+  Outboxes(Backlog& backlog, Admission& admission, std::size_t cpus);
+  ~Outboxes();
+  Outboxes(const Outboxes&) = delete;
+  Outboxes& operator=(const Outboxes&) = delete;
+
+  // The one that the thread had last, or null. It may be closed, or another thread's by now. This
+  // needs no lock.
+  Outbox* Of(const ThreadState& thread) const {
+    return thread.outbox - 1 < most_ ? all_[thread.outbox - 1].Load() : nullptr;
+  }
+
+  bool AnyIsOpen() const { return open_ != 0; }
+  bool AnyHasWindow() const { return windows_ != 0; }
+  bool AnyIsWorkers() const { return open_ != windows_; }
+  // How many jobs are running that were collected after they had been taken back.
+  std::size_t running() const { return running_; }
+  // For the worker of such a job, which has taken a slot for it.
+  void NoteRunningJobHasSlot() { --running_; }
+
+  // Leases one to the calling `thread`, if one can be had. If it has one, whose jobs must have been
+  // collected, that gets the new terms.
+  void Open(ThreadState& thread, const Outbox::Terms& terms);
+  // Tells the workers how much `room` the pool's own queue has, or how far it is past its bound, so
+  // that they can tell which of their posts overflow.
+  void PublishRoom(const ThreadState& caller, std::int64_t room);
+
+  // Whether Collect would find a job that has been posted since its last call.
+  bool HasNewPosts() const { return board_.stamps.LoadRelaxed() != collected_; }
+  // The same, and what the caller wrote before is seen by whoever posts a job that it would not find.
+  bool HasNewPostsAndPublish() { return board_.stamps.Add(0) != collected_; }
+  // Adds their jobs to the backlog, whose own queue has so much `room`. It also `closes` them, if
+  // asked.
+  void Collect(std::int64_t room, bool closes);
+  // Frees most of their memory. None may be open (P10).
+  void Shrink();
+
+ private:
+  // The posts that a collection has taken from one outbox, and has yet to add to the backlog.
+  struct Taken {
+    Outbox* outbox;
+    std::uint64_t next;
+    std::uint64_t end;
+    // That of the next one.
+    std::uint64_t stamp;
+    const ThreadState* thread;
+    LaneState* window;
+  };
+
+  Outbox& At(std::size_t number) const { return *all_[number].LoadRelaxed(); }
+  Outbox* FindUnused();
+  void FindUsed();
+  void TakeFrom(Outbox& outbox, std::uint64_t before);
+  void GiveBackWindow(Outbox& outbox);
+  void PrefetchTaken() const;
+  void AddInOrder(std::int64_t room);
+  void Add(const Taken& from, std::int64_t& room);
+
+  // The first so many of `all_` are open, so many of them have windows, and so many have buffers.
+  std::size_t open_ = 0;
+  std::size_t windows_ = 0;
+  std::size_t with_buffers_ = 0;
+  // Every post with a lower stamp has been collected.
+  std::uint64_t collected_ = 0;
+  std::size_t running_ = 0;
+  std::uint64_t room_word_ = 0;
+  // The keys that were promised for the posts in `taken_`.
+  std::size_t unpromised_ = 0;
+  std::vector<Outbox*> visited_;
+  std::vector<Taken> taken_;
+  Backlog& backlog_;
+  Admission& admission_;
+  // An outbox is made when it is first needed, and lasts as long as this does.
+  alignas(os::kCacheLine) const std::size_t most_;
+  const std::unique_ptr<os::Atomic<Outbox*>[]> all_;
+  OutboxBoard board_;
+};
+
+}  // namespace jobpool::detail
