@@ -19,10 +19,6 @@ bench_harness_dep = declare_dependency(
 
 bench_peers = {'no_pool': [], 'mutex': [], 'moodycamel': concurrentqueue_dep}
 
-tbb_dep = dependency('tbb', version: '>=2021.6', required: false, include_type: 'system')
-if tbb_dep.found()
-  bench_peers += {'tbb': tbb_dep}
-endif
 openmp_dep = dependency('openmp', required: false)
 if openmp_dep.found()
   bench_peers += {'openmp': openmp_dep}
@@ -34,7 +30,8 @@ if cpp.has_header('asio/thread_pool.hpp')
   endif
 endif
 
-# Debian packages neither Taskflow nor folly. run.py reconfigures when this prefix changes.
+# Debian packages neither Taskflow nor folly, and its oneTBB is old. run.py reconfigures when this
+# prefix changes.
 peers_prefix = run_command(
   'sh', '-c', 'printf %s "${JOBPOOL_PEERS_PREFIX:-$CONDA_PREFIX}"',
   check: true,
@@ -42,7 +39,34 @@ peers_prefix = run_command(
 configure_file(output: 'peers_prefix', command: ['printf', '%s', peers_prefix], capture: true)
 peers_include = peers_prefix / 'include'
 peers_lib = peers_prefix / 'lib'
+peers_link_args = ['-L' + peers_lib, '-Wl,-rpath,' + peers_lib]
 fs = import('fs')
+
+# The system's oneTBB stands in where the prefix has none, so run.py reports the version.
+if peers_prefix != '' and fs.is_file(peers_include / 'oneapi/tbb/version.h')
+  tbb_dep = declare_dependency(
+    compile_args: ['-isystem', peers_include],
+    link_args: peers_link_args + ['-ltbb'],
+  )
+else
+  tbb_dep = dependency('tbb', version: '>=2021.6', required: false, include_type: 'system')
+endif
+if tbb_dep.found()
+  bench_peers += {'tbb': tbb_dep}
+  tbb_version = []
+  foreach part : ['MAJOR', 'MINOR']
+    tbb_version += cpp.get_define(
+      'TBB_VERSION_' + part,
+      prefix: '#include <oneapi/tbb/version.h>',
+      dependencies: tbb_dep,
+    )
+  endforeach
+  configure_file(
+    output: 'tbb_version',
+    command: ['printf', '%s', '.'.join(tbb_version)],
+    capture: true,
+  )
+endif
 
 # The recursive loads need the task groups of Taskflow 4.
 taskflow_header = 'taskflow/core/task_group.hpp'
@@ -55,9 +79,7 @@ if peers_prefix != '' and fs.is_dir(peers_include / 'folly')
   bench_peers += {
     'folly': declare_dependency(
       compile_args: ['-isystem', peers_include, '-DGLOG_USE_GLOG_EXPORT'],
-      link_args: [
-        '-L' + peers_lib,
-        '-Wl,-rpath,' + peers_lib,
+      link_args: peers_link_args + [
         '-lfolly', '-lglog', '-lgflags', '-lfmt', '-lboost_context', '-ljemalloc',
       ],
     ),

@@ -59,6 +59,7 @@ LOAD_GROUPS = {"floods": list(pools.FLOODS)} | {
     for group in "stream rounds loops sort keys weights delays stages clear".split()
 }
 SHORTHANDS = LOAD_GROUPS | {"tbb": ["onetbb", "onetbb-enqueue"]}
+TBB_OF_TARGETS = (2023, 1)
 
 
 def names_from(known: Sequence[str]) -> Callable[[str], list[str]]:
@@ -71,7 +72,8 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog=f"sections:\n{sections}\n"
-        "Taskflow and folly are looked for under $JOBPOOL_PEERS_PREFIX, or else $CONDA_PREFIX.",
+        "oneTBB, Taskflow and folly are looked for under $JOBPOOL_PEERS_PREFIX, or else\n"
+        "$CONDA_PREFIX. If oneTBB is not there, the system's is used.",
     )
     add = parser.add_argument
     add("build", type=Path, help="a Meson build folder")
@@ -129,6 +131,15 @@ def describe_machine(build: Build) -> str:
     return f"{len(os.sched_getaffinity(0))} CPUs ({model}), {build.describe()}"
 
 
+def report_peers(build: Build) -> None:
+    if missing := [pool.name for pool in pools.SELECTABLE if not build.has(pool.program)]:
+        report.paragraph(f"Not installed, and so not compared: {', '.join(missing)}.")
+    if version := build.tbb_version():
+        found, wanted = (".".join(map(str, each)) for each in (version, TBB_OF_TARGETS))
+        warning = f" The targets are set against {wanted}: see docs/benchmark.md."
+        report.paragraph(f"oneTBB is {found}.{warning if version < TBB_OF_TARGETS else ''}")
+
+
 def run(args: argparse.Namespace) -> None:
     build = Build(args.build)
     against = ""
@@ -144,8 +155,7 @@ def run(args: argparse.Namespace) -> None:
     report.paragraph(f"{machine}. Medians of {args.rounds}.")
     if args.quick:
         report.paragraph("A quick run: its figures and verdicts mean nothing.")
-    if missing := [pool.name for pool in pools.SELECTABLE if not build.has(pool.program)]:
-        report.paragraph(f"Not installed, and so not compared: {', '.join(missing)}.")
+    report_peers(build)
 
     for name in args.sections:
         report.paragraph(f"## {name}: {SECTIONS[name].__doc__}")

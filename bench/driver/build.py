@@ -13,7 +13,7 @@ class BenchError(Exception):
 
 
 def peers_prefix() -> str:
-    """Where Taskflow and folly are installed, or "". meson.build applies the same rule."""
+    """Where oneTBB, Taskflow and folly are installed, or "". meson.build applies the same rule."""
     return os.environ.get("JOBPOOL_PEERS_PREFIX") or os.environ.get("CONDA_PREFIX") or ""
 
 
@@ -52,6 +52,12 @@ class Build:
     def describe(self) -> str:
         version = subprocess.check_output([*self.compiler(), "--version"], text=True)
         return f"{version.splitlines()[0]}, {self.option('buildtype')} build"
+
+    def tbb_version(self) -> tuple[int, ...]:
+        """The year and release of the oneTBB that was found. It is empty if none was."""
+        if not self.has("bench_tbb"):
+            return ()
+        return tuple(map(int, (self.folder / "bench" / "tbb_version").read_text().split(".")))
 
     def option(self, name: str) -> object:
         options = self._introspect("intro-buildoptions")
