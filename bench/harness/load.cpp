@@ -81,7 +81,9 @@ std::span<const Load> AllLoads() {
       {.name = "urgent-in-loop", .method = kUrgentInLoop, .workers = kEveryCpu, .jobs = 5,
        .size = 300, .work = {.ns = 1'000'000}},
 
-      {.name = "futures", .method = kFutures, .jobs = 100'000, .growth = kThreads},
+      // `size` is the number of futures that are submitted before their results are taken.
+      {.name = "futures", .method = kFutures, .jobs = 100'000, .size = 1000, .work = {.ns = 300},
+       .growth = kThreadsAndWork},
       {.name = "batch", .method = kBatch, .jobs = 500'000, .growth = kThreads},
       {.name = "pipeline-2us", .method = kPipeline, .jobs = 100'000, .work = kShortSpin,
        .growth = kThreadsAndWork},

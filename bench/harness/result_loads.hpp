@@ -1,6 +1,7 @@
 // The work of the futures, pipeline and loop comparisons. Each library supplies only its own call.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -10,6 +11,7 @@
 
 #include "harness/load.hpp"
 #include "harness/measure.hpp"
+#include "harness/workloads.hpp"
 
 namespace bench {
 
@@ -18,13 +20,30 @@ struct ValueJob {
   std::size_t operator()() const { return value; }
 };
 
-// Submits every job, then gets every value.
-Figures SubmitAndGet(const Load& load, std::invocable<ValueJob> auto submit, auto get) {
-  return WarmThenTime(load, [&](Slots& slots, std::size_t jobs) {
-    std::vector<decltype(submit(ValueJob{}))> futures;
-    futures.reserve(jobs);
-    for (std::size_t job = 0; job < jobs; ++job) futures.push_back(submit(ValueJob{job}));
-    for (auto& future : futures) ++slots.All().at(get(future));
+// Does the work of a numbered job, and returns its number.
+struct WorkingValueJob {
+  NumberedJob job;
+  std::size_t operator()() const {
+    job();
+    return job.number;
+  }
+};
+
+// Submits `size` jobs and then gets their values, until all have run.
+Figures SubmitAndGet(const Load& load, std::invocable<WorkingValueJob> auto submit, auto get) {
+  std::vector<decltype(submit(WorkingValueJob{}))> futures;
+  futures.reserve(std::min(load.size, load.jobs));
+  return TimePasses<Jobs>(load, [&](const Jobs& jobs) {
+    bool right = true;
+    for (std::size_t first = 0; first < jobs.size(); first += load.size) {
+      const std::size_t last = std::min(first + load.size, jobs.size());
+      for (std::size_t job = first; job < last; ++job) {
+        futures.push_back(submit(WorkingValueJob{jobs[job]}));
+      }
+      for (std::size_t job = first; job < last; ++job) right &= get(futures[job - first]) == job;
+      futures.clear();
+    }
+    Require(right, "a future's value");
   });
 }
 

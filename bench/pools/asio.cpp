@@ -78,7 +78,7 @@ class SteadyTimerPool : public AsioPool {
 // A bare packaged_task allocates less than asio::use_future does.
 Figures Futures(const Load& load) {
   asio::thread_pool pool(load.workers);
-  const auto submit = [&](ValueJob job) {
+  const auto submit = [&](WorkingValueJob job) {
     std::packaged_task<std::size_t()> task(job);
     auto future = task.get_future();
     asio::post(pool, [task = std::move(task)]() mutable { task(); });

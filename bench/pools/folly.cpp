@@ -40,7 +40,7 @@ class FollyPool : public Countdown {
   void Push(std::invocable auto job) { executor_.add(Counted(job)); }
 
   // A promise and a plain add: folly::via would also chain a continuation.
-  folly::SemiFuture<std::size_t> Submit(ValueJob job) {
+  folly::SemiFuture<std::size_t> Submit(std::invocable auto job) {
     folly::Promise<std::size_t> promise;
     auto future = promise.getSemiFuture();
     executor_.add([job, promise = std::move(promise)]() mutable { promise.setWith(job); });
@@ -85,7 +85,7 @@ class SerialExecutorPool : public FollyPool {
 Figures Futures(const Load& load) {
   FollyPool pool(load);
   return SubmitAndGet(
-      load, [&](ValueJob job) { return pool.Submit(job); },
+      load, [&](WorkingValueJob job) { return pool.Submit(job); },
       [](auto& future) { return std::move(future).get(); });
 }
 

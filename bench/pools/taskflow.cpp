@@ -104,7 +104,7 @@ Figures Pipeline(const Load& load) {
 Figures Futures(const Load& load) {
   tf::Executor executor(load.workers);
   return SubmitAndGet(
-      load, [&](ValueJob job) { return executor.async(job); },
+      load, [&](WorkingValueJob job) { return executor.async(job); },
       [](auto& future) { return future.get(); });
 }
 

@@ -30,12 +30,12 @@ def results(bench: Bench) -> None:
 
 
 def futures(bench: Bench) -> None:
-    peers = bench.pools(ASIO, TASKFLOW, FOLLY)
-    outcome = bench.race("futures", [JOBPOOL, *peers])
-    peer, best = outcome.best(peers)
+    among = (JOBPOOL, TASKFLOW, FOLLY, ASIO)
+    outcome = bench.race("futures", among)
+    peer, best = outcome.best((TASKFLOW, FOLLY))
     label = f"futures: speed against {peer}"
-    bench.card.ratio(label, outcome.of(JOBPOOL), best, "ns", speedup(1.5))
-    for pool in bench.pools(JOBPOOL, *peers):
+    bench.card.ratio(label, outcome.of(JOBPOOL), best, "ns", speedup(2))
+    for pool in bench.pools(*among):
         bench.card.remark(f"futures: {pool.name}", number(outcome.of(pool), "ns"))
 
 

@@ -47,7 +47,7 @@ Figures Lifecycle(const Load& load) {
 Figures Futures(const Load& load) {
   jobpool::Pool pool(FixedOptions(load));
   return SubmitAndGet(
-      load, [&](ValueJob job) { return pool.Submit(job); },
+      load, [&](WorkingValueJob job) { return pool.Submit(job); },
       [](auto& future) { return future.Get(); });
 }
 
