@@ -10,6 +10,7 @@ namespace bench {
 std::span<const Load> AllLoads() {
   using enum Growth;
   using enum Method;
+  constexpr Work kBriefSpin{.ns = 300};
   constexpr Work kShortSpin{.ns = 2000};
   constexpr Work kLongSpin{.ns = 200'000};
   constexpr Work kShortSleep{.sleep_us = 200};
@@ -82,7 +83,7 @@ std::span<const Load> AllLoads() {
        .size = 300, .work = {.ns = 1'000'000}},
 
       // `size` is the number of futures that are submitted before their results are taken.
-      {.name = "futures", .method = kFutures, .jobs = 100'000, .size = 1000, .work = {.ns = 300},
+      {.name = "futures", .method = kFutures, .jobs = 100'000, .size = 1000, .work = kBriefSpin,
        .growth = kThreadsAndWork},
       {.name = "batch", .method = kBatch, .jobs = 500'000, .growth = kThreads},
       {.name = "pipeline-2us", .method = kPipeline, .jobs = 100'000, .work = kShortSpin,
@@ -117,13 +118,21 @@ std::span<const Load> AllLoads() {
 
       // `size` is the number of keys, of queued bulk jobs, of lanes, of priorities, or of starts a
       // second. Under weights, `work` is a job of the heavier lane and `size` the other's, in ns.
-      {.name = "priorities", .method = kPriorities, .jobs = 100'000, .work = {.ns = 1000},
+      {.name = "priorities", .method = kPriorities, .jobs = 100'000, .work = kBriefSpin,
        .growth = kThreadsAndWork},
-      {.name = "keys-1", .method = kKeys, .jobs = 100'000, .size = 1, .work = {.ns = 1000},
-       .growth = kThreads},
-      {.name = "keys-100", .method = kKeys, .jobs = 100'000, .size = 100, .work = {.ns = 1000},
+      {.name = "three-lanes", .method = kThreeLanes, .jobs = 100'000, .work = kBriefSpin,
        .growth = kThreadsAndWork},
-      {.name = "keys-100000", .method = kKeys, .jobs = 200'000, .size = 100'000,
+      {.name = "keys-1-300ns", .method = kKeys, .jobs = 100'000, .size = 1,
+       .work = kBriefSpin, .growth = kThreads},
+      {.name = "keys-64-300ns", .method = kKeys, .jobs = 100'000, .size = 64,
+       .work = kBriefSpin, .growth = kThreadsAndWork},
+      {.name = "keys-5000-300ns", .method = kKeys, .jobs = 100'000, .size = 5000,
+       .work = kBriefSpin, .growth = kThreadsAndWork},
+      {.name = "keys-1-1us", .method = kKeys, .jobs = 100'000, .size = 1,
+       .work = {.ns = 1000}, .growth = kThreads},
+      {.name = "keys-64-1us", .method = kKeys, .jobs = 100'000, .size = 64,
+       .work = {.ns = 1000}, .growth = kThreadsAndWork},
+      {.name = "keys-5000-1us", .method = kKeys, .jobs = 100'000, .size = 5000,
        .work = {.ns = 1000}, .growth = kThreadsAndWork},
       {.name = "urgent", .method = kUrgent, .queue = 20'000, .jobs = 1000, .size = 10'000,
        .work = {.ns = 100'000}, .growth = kThreads},

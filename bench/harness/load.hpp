@@ -47,6 +47,7 @@ enum class Method {
   kCancelStall,
   kRethrows,
   kPriorities,
+  kThreeLanes,
   kKeys,
   kUrgent,
   kUrgentInLoop,

@@ -26,8 +26,8 @@ std::chrono::microseconds WakeUpInterval(const Load& load) {
   const bool flood =
       load.method == Method::kThroughput && load.work.ns == 0 && load.work.sleep_us == 0;
   const bool burst = flood || load.method == Method::kStream || load.method == Method::kSpawning ||
-                     load.method == Method::kPriorities || load.method == Method::kKeys ||
-                     load.method == Method::kWhenAll;
+                     load.method == Method::kPriorities || load.method == Method::kThreeLanes ||
+                     load.method == Method::kKeys || load.method == Method::kWhenAll;
   return std::chrono::microseconds(burst ? 100 : 0);
 }
 
@@ -112,7 +112,9 @@ std::map<std::string, Runners> Variants() {
   const Runners own{{kFutures, Futures}, {kThenChain, ThenChain}, {kWhenAll, Collect}};
   return {{"", Join({PushRunners<FollyPool>(own), JobRunners<FollyPool>()})},
           {"priorities",
-           {{kPriorities, Priorities<PriorityQueuePool>}, {kUrgent, Urgent<PriorityQueuePool>}}},
+           {{kPriorities, Priorities<PriorityQueuePool>},
+            {kThreeLanes, Priorities<PriorityQueuePool>},
+            {kUrgent, Urgent<PriorityQueuePool>}}},
           {"serial", {{kKeys, Keys<SerialExecutorPool>}}}};
 }
 

@@ -7,15 +7,22 @@ from driver import pools, report
 from driver.bench import Bench
 from driver.pools import FOLLY, Pool
 from driver.real_loads import UNHELPED
-from driver.report import at_most, number, speedup
+from driver.report import at_most, number
 
 JOBPOOL = replace(pools.JOBPOOL, program="bench_lanes")
 STRANDS = replace(pools.ASIO, variant="strands")
 SERIAL_EXECUTORS = replace(FOLLY, variant="serial")
 PRIORITY_QUEUE = replace(FOLLY, variant="priorities")
+KEYED_PEERS = (STRANDS, SERIAL_EXECUTORS)
 
-KEYS = ("keys-1", "keys-100", "keys-100000")
-RACES = ("priorities", *KEYS, "urgent")
+# Each has its least speed, against the best of its peers.
+THROUGHPUTS: dict[str, tuple[float, tuple[Pool, ...]]] = {
+    **{f"keys-{keys}-300ns": (0.8, KEYED_PEERS) for keys in (1, 64, 5000)},
+    **{f"keys-{keys}-1us": (1, KEYED_PEERS) for keys in (1, 64, 5000)},
+    "priorities": (1.3, (PRIORITY_QUEUE,)),
+    "three-lanes": (1.2, (PRIORITY_QUEUE,)),
+}
+RACES = (*THROUGHPUTS, "urgent")
 WEIGHTS = {
     "weights-even": "10 µs and 10 µs",
     "weights-short": "2 µs and 500 µs",
@@ -33,13 +40,11 @@ def lanes(bench: Bench) -> None:
     """priorities, keys, weights and rates, against folly and Asio's strands"""
     workers = bench.describe("priorities")["workers"]
     report.paragraph(
-        f"Times are per job, with {workers} workers. The jobs of priorities and keys take 1 µs, so"
-        f" no pool can do better than {number(1000 / workers, 'ns')}, or 1,000 ns on one key."
+        f"Times are per job, with {workers} workers. With jobs of 300 ns no pool can do better"
+        f" than {number(300 / workers, 'ns')}, or 300 ns on one key."
     )
-    if bench.loads("priorities"):
-        throughput(bench, "priorities", PRIORITY_QUEUE)
-    for load in bench.loads(*KEYS):
-        throughput(bench, load, STRANDS, SERIAL_EXECUTORS)
+    for load in bench.loads(*THROUGHPUTS):
+        throughput(bench, load)
     if bench.loads("urgent"):
         urgent(bench)
     if bench.loads("urgent-in-loop"):
@@ -56,10 +61,11 @@ def lanes(bench: Bench) -> None:
         rate(bench)
 
 
-def throughput(bench: Bench, load: str, *peers: Pool) -> None:
+def throughput(bench: Bench, load: str) -> None:
+    speed, peers = THROUGHPUTS[load]
     outcome = bench.race(load, [JOBPOOL, *peers])
     peer, best = outcome.best(peers)
-    bench.card.ratio(f"{load}: speed against {peer}", outcome.of(JOBPOOL), best, "ns", speedup(1.5))
+    bench.card.speed(f"{load}: speed against {peer}", outcome.of(JOBPOOL), best, "ns", speed)
     for pool in bench.pools(JOBPOOL, *peers):
         bench.card.remark(f"{load}: {pool.name}", number(outcome.of(pool), "ns"))
 

@@ -30,6 +30,22 @@ class OrderingPool : public FixedPool {
   }
 };
 
+// Each priority stands for a lane. The lanes themselves are equal in priority and in weight.
+class ThreeLanePool : public FixedPool {
+ public:
+  explicit ThreeLanePool(const Load& load) : FixedPool(load) {
+    const jobpool::LaneOptions options{.queue_capacity = load.queue};
+    for (int level = 0; level < kPriorityLevels; ++level) lanes_.emplace_back(pool(), options);
+  }
+
+  void PushWithPriority(std::invocable auto job, int priority) {
+    lanes_[static_cast<std::size_t>(priority - kLowPriority)].Push(job);
+  }
+
+ private:
+  std::deque<jobpool::Lane> lanes_;
+};
+
 // A lane that stays backed up until `end`, because each of its jobs pushes another.
 class BusyLane {
  public:
@@ -170,6 +186,7 @@ std::map<std::string, Runners> Variants() {
   using enum Method;
   return {{"",
            {{kPriorities, Priorities<OrderingPool>},
+            {kThreeLanes, Priorities<ThreeLanePool>},
             {kKeys, Keys<OrderingPool>},
             {kUrgent, Urgent<OrderingPool>},
             {kWeights, Weights},
