@@ -65,6 +65,18 @@ def algorithm(
     return RealLoad(name, caption, "pass", peers, goals)
 
 
+def from_jobs(
+    name: str, caption: str, unit: str, speed: float, peers: tuple[Pool, ...]
+) -> RealLoad:
+    return RealLoad(name, caption, unit, peers, (Goal(JOBPOOL, (TBB,), speed),))
+
+
+JOBS_FROM_JOBS = (
+    from_jobs("spawning", "Jobs that push two more", "job", 0.85, EVERY_PEER),
+    from_jobs("nested", "Nested batches", "pass", 0.8, FORKING_PEERS),
+    from_jobs("fib-futures", "Fibonacci by futures", "pass", 1, (TBB,)),
+)
+
 REAL_LOADS = (
     jobs("stream-100ns", "Pushing jobs of 100 ns"),
     jobs("stream-250ns", "Pushing jobs of 250 ns"),
@@ -76,8 +88,7 @@ REAL_LOADS = (
     rounds("rounds-64x1us", "Rounds of 64 jobs of 1 µs"),
     loops("loops-2000", "Loops of 2,000 square roots", 1.2),
     loops("loops-20000", "Loops of 20,000 square roots", 1),
-    jobs("spawning", "Jobs that push two more"),
-    RealLoad("nested", "Nested batches", "pass", FORKING_PEERS, (Goal(JOBPOOL, (TBB,), 0.5),)),
+    *JOBS_FROM_JOBS,
     algorithm("fib", "Fibonacci by forks", 8),
     algorithm("queens", "Twelve queens by forks", 4),
     algorithm("quicksort", "Quicksort by forks", 1.1),

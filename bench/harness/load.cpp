@@ -46,6 +46,8 @@ std::span<const Load> AllLoads() {
        .work = {.ns = 200}, .growth = kThreadsAndWork},
       {.name = "nested", .method = kNestedGroups, .workers = kEveryCpu, .size = 11,
        .growth = kThreadsAndWork},
+      {.name = "fib-futures", .method = kFibonacciByFutures, .workers = kEveryCpu, .size = 30,
+       .growth = kThreadsAndWork},
       {.name = "fib", .method = kFibonacci, .workers = kEveryCpu, .size = 30,
        .growth = kThreadsAndWork},
       {.name = "queens", .method = kQueens, .workers = kEveryCpu, .size = 12,
@@ -174,7 +176,9 @@ Load Scaled(Load load, double factor) {
     const double size = static_cast<double>(load.size) + std::log(factor) / std::log(growth);
     load.size = static_cast<std::size_t>(std::max(1L, std::lround(size)));
   };
-  if (load.method == Method::kFibonacci) resize(std::numbers::phi);
+  if (load.method == Method::kFibonacci || load.method == Method::kFibonacciByFutures) {
+    resize(std::numbers::phi);
+  }
   if (load.method == Method::kQueens || load.method == Method::kNestedGroups) resize(5);
   return load;
 }

@@ -21,6 +21,7 @@ enum class Method {
   kSpawning,
   kNestedGroups,
   kFibonacci,
+  kFibonacciByFutures,
   kQueens,
   kQuicksort,
   kSort,

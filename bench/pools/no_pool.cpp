@@ -91,6 +91,7 @@ std::map<std::string, Runners> Variants() {
                         {kLifecycle, StartAndJoin}};
   const Runners serial{{kThroughput, Throughput<Serial>},
                        {kNestedGroups, NestedGroups<Serial>},
+                       {kFibonacciByFutures, FibonacciByForks<Serial>},
                        {kShortLoops, ShortLoops},
                        {kSort, Sort},
                        {kReduce, Reduce},

@@ -75,6 +75,20 @@ class Arena {
   tbb::task_group group_;
 };
 
+// oneTBB has no futures, so a task group of one job stands for each.
+class GroupForks : public Arena {
+ public:
+  using Arena::Arena;
+  ~GroupForks() noexcept = default;
+
+  static void Fork(std::invocable auto first, std::invocable auto second) {
+    tbb::task_group group;
+    group.run(first);
+    second();
+    group.wait();
+  }
+};
+
 // Priorities in oneTBB belong to arenas, so the urgent jobs have one of their own.
 class TwoArenas : public Arena {
  public:
@@ -191,6 +205,7 @@ Figures ParallelFor(const Load& load) {
 std::map<std::string, Runners> Variants() {
   using enum Method;
   const Runners own{{kNestedGroups, NestedGroups<Arena>},
+                    {kFibonacciByFutures, FibonacciByForks<GroupForks>},
                     {kShortLoops, ShortLoops},
                     {kUrgentInLoop, UrgentInLoop<TwoArenas>},
                     {kSort, Sort},

@@ -2,6 +2,7 @@
 #include <jobpool/jobpool.hpp>
 
 #include <algorithm>
+#include <cstdint>
 #include <stdexcept>
 
 #include "harness/job_loads.hpp"
@@ -23,6 +24,21 @@ class Batches : public FixedPool {
     batch.WaitAll();
   }
 };
+
+std::uint64_t SubmitFibonacci(jobpool::Pool& pool, unsigned n) {
+  if (n < 2) return n;
+  auto first = pool.Submit([&pool, n] { return SubmitFibonacci(pool, n - 1); });
+  const std::uint64_t second = SubmitFibonacci(pool, n - 2);
+  return first.Get() + second;
+}
+
+// The first call is a job too, so that all the others are made from inside the pool.
+Figures FibonacciByFutures(const Load& load) {
+  jobpool::Pool pool(FixedOptions(load));
+  return TimePasses<Fibonacci>(load, [&](Fibonacci& fibonacci) {
+    fibonacci.Give(pool.Submit([&] { return SubmitFibonacci(pool, fibonacci.n); }).Get());
+  });
+}
 
 // The pushing thread's time alone: it fills the queue, again and again, while no worker competes.
 template <std::derived_from<FixedPool> P>
@@ -94,6 +110,7 @@ std::map<std::string, Runners> Variants() {
                                    {kRounds, Rounds<CountingPool>},
                                    {kSpawning, Spawning<FixedPool>},
                                    {kNestedGroups, NestedGroups<Batches>},
+                                   {kFibonacciByFutures, FibonacciByFutures},
                                    {kPushCost, PushCost<FixedPool>},
                                    {kLifecycle, Lifecycle},
                                    {kFutures, Futures},
