@@ -21,6 +21,7 @@ from sections import (
     http,
     lanes,
     loads,
+    overhead,
     paths,
     real_work,
     resources,
@@ -49,8 +50,10 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "pgzip": tools.pgzip,
     "http": http.http,
     "compile": compile_time.compile_time,
+    "overhead": overhead.overhead,
     "compare": compare.compare,
 }
+REPEATING = ("overhead", "compare")  # These run only loads that other sections have.
 NOT_IN_COMPARE = (*scaling.LOADS, *paths.LOADS, *backlogs.LOADS, *contention.LOADS)
 LOADS = tuple(dict.fromkeys([*compare.WAYS, *lanes.LOADS, *NOT_IN_COMPARE]))
 POOLS = [pool.name.lower() for pool in pools.SELECTABLE]
@@ -77,7 +80,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("build", type=Path, help="a Meson build folder")
-    add("sections", nargs="*", type=names_from([*SECTIONS]), help="default: all but compare")
+    default = f"default: all but {' and '.join(REPEATING)}"
+    add("sections", nargs="*", type=names_from([*SECTIONS]), help=default)
     load_names = ", ".join([*LOAD_GROUPS, *LOADS])
     add("--loads", type=names_from(LOADS), default=[], help=f"of: {load_names}")
     add("--pools", type=names_from(POOLS), default=[], help=f"of: {', '.join(POOLS)}")
@@ -106,7 +110,7 @@ def parse_arguments() -> argparse.Namespace:
 def sections_with(chosen: Sequence[str]) -> list[str]:
     """The sections that run these loads. With none chosen it is all that do not repeat others."""
     if not chosen:
-        return [name for name in SECTIONS if name != "compare"]
+        return [name for name in SECTIONS if name not in REPEATING]
     owners = {
         "real": real_work.LOADS,
         "loads": pools.TEN_LOADS,

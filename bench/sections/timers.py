@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from driver import pools, report
-from driver.bench import Bench
+from driver.bench import Bench, Outcome
 from driver.report import at_most, number, speedup
 
 JOBPOOL = replace(pools.JOBPOOL, program="bench_timers")
 ASIO = replace(pools.ASIO, variant="timers")
 
+PUSHING = {"push_ns": "pushing"}
 ENDINGS = {"delays-fired": "firing", "delays-cancelled": "cancelling"}
 LOADS = (*ENDINGS, "lateness")
 
@@ -25,13 +26,19 @@ def timers(bench: Bench) -> None:
         lateness(bench)
 
 
-def delays(bench: Bench, load: str) -> None:
-    card = bench.card
-    steps = {"push_ns": "pushing", "ns": ENDINGS[load]}
+def against_asio(bench: Bench, load: str, steps: dict[str, str]) -> Outcome:
+    """Runs the load and judges these steps of it, each of which is keyed by its figure."""
     outcome = bench.race(load, [JOBPOOL, ASIO])
     for figure, step in steps.items():
         ours, other = outcome.of(JOBPOOL, figure), outcome.of(ASIO, figure)
-        card.ratio(f"{load}: speed of {step} against Asio", ours, other, "ns", speedup(1))
+        bench.card.ratio(f"{load}: speed of {step} against Asio", ours, other, "ns", speedup(1))
+    return outcome
+
+
+def delays(bench: Bench, load: str) -> None:
+    card = bench.card
+    steps = PUSHING | {"ns": ENDINGS[load]}
+    outcome = against_asio(bench, load, steps)
     if bench.pools(ASIO):
         card.remark(f"{load}: memory of Asio", number(outcome.of(ASIO, "bytes"), "bytes"))
     if not bench.pools(JOBPOOL):
