@@ -21,6 +21,7 @@ from sections import (
     http,
     lanes,
     loads,
+    overhead,
     paths,
     real_work,
     resources,
@@ -49,8 +50,10 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "pgzip": tools.pgzip,
     "http": http.http,
     "compile": compile_time.compile_time,
+    "overhead": overhead.overhead,
     "compare": compare.compare,
 }
+REPEATING = ("overhead", "compare")  # These run only loads that other sections have.
 NOT_IN_COMPARE = (*scaling.LOADS, *paths.LOADS, *backlogs.LOADS, *contention.LOADS)
 LOADS = tuple(dict.fromkeys([*compare.WAYS, *lanes.LOADS, *NOT_IN_COMPARE]))
 POOLS = [pool.name.lower() for pool in pools.SELECTABLE]
@@ -59,6 +62,7 @@ LOAD_GROUPS = {"floods": list(pools.FLOODS)} | {
     for group in "stream rounds loops sort keys weights delays stages clear".split()
 }
 SHORTHANDS = LOAD_GROUPS | {"tbb": ["onetbb", "onetbb-enqueue"]}
+TBB_OF_TARGETS = (2023, 1)
 
 
 def names_from(known: Sequence[str]) -> Callable[[str], list[str]]:
@@ -71,11 +75,13 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog=f"sections:\n{sections}\n"
-        "Taskflow and folly are looked for under $JOBPOOL_PEERS_PREFIX, or else $CONDA_PREFIX.",
+        "oneTBB, Taskflow and folly are looked for under $JOBPOOL_PEERS_PREFIX, or else\n"
+        "$CONDA_PREFIX. If oneTBB is not there, the system's is used.",
     )
     add = parser.add_argument
     add("build", type=Path, help="a Meson build folder")
-    add("sections", nargs="*", type=names_from([*SECTIONS]), help="default: all but compare")
+    default = f"default: all but {' and '.join(REPEATING)}"
+    add("sections", nargs="*", type=names_from([*SECTIONS]), help=default)
     load_names = ", ".join([*LOAD_GROUPS, *LOADS])
     add("--loads", type=names_from(LOADS), default=[], help=f"of: {load_names}")
     add("--pools", type=names_from(POOLS), default=[], help=f"of: {', '.join(POOLS)}")
@@ -104,7 +110,7 @@ def parse_arguments() -> argparse.Namespace:
 def sections_with(chosen: Sequence[str]) -> list[str]:
     """The sections that run these loads. With none chosen it is all that do not repeat others."""
     if not chosen:
-        return [name for name in SECTIONS if name != "compare"]
+        return [name for name in SECTIONS if name not in REPEATING]
     owners = {
         "real": real_work.LOADS,
         "loads": pools.TEN_LOADS,
@@ -129,6 +135,15 @@ def describe_machine(build: Build) -> str:
     return f"{len(os.sched_getaffinity(0))} CPUs ({model}), {build.describe()}"
 
 
+def report_peers(build: Build) -> None:
+    if missing := [pool.name for pool in pools.SELECTABLE if not build.has(pool.program)]:
+        report.paragraph(f"Not installed, and so not compared: {', '.join(missing)}.")
+    if version := build.tbb_version():
+        found, wanted = (".".join(map(str, each)) for each in (version, TBB_OF_TARGETS))
+        warning = f" The targets are set against {wanted}: see docs/benchmark.md."
+        report.paragraph(f"oneTBB is {found}.{warning if version < TBB_OF_TARGETS else ''}")
+
+
 def run(args: argparse.Namespace) -> None:
     build = Build(args.build)
     against = ""
@@ -144,8 +159,7 @@ def run(args: argparse.Namespace) -> None:
     report.paragraph(f"{machine}. Medians of {args.rounds}.")
     if args.quick:
         report.paragraph("A quick run: its figures and verdicts mean nothing.")
-    if missing := [pool.name for pool in pools.SELECTABLE if not build.has(pool.program)]:
-        report.paragraph(f"Not installed, and so not compared: {', '.join(missing)}.")
+    report_peers(build)
 
     for name in args.sections:
         report.paragraph(f"## {name}: {SECTIONS[name].__doc__}")

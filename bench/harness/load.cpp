@@ -10,6 +10,7 @@ namespace bench {
 std::span<const Load> AllLoads() {
   using enum Growth;
   using enum Method;
+  constexpr Work kBriefSpin{.ns = 300};
   constexpr Work kShortSpin{.ns = 2000};
   constexpr Work kLongSpin{.ns = 200'000};
   constexpr Work kShortSleep{.sleep_us = 200};
@@ -44,6 +45,8 @@ std::span<const Load> AllLoads() {
       {.name = "spawning", .method = kSpawning, .workers = kEveryCpu, .jobs = 500'000,
        .work = {.ns = 200}, .growth = kThreadsAndWork},
       {.name = "nested", .method = kNestedGroups, .workers = kEveryCpu, .size = 11,
+       .growth = kThreadsAndWork},
+      {.name = "fib-futures", .method = kFibonacciByFutures, .workers = kEveryCpu, .size = 30,
        .growth = kThreadsAndWork},
       {.name = "fib", .method = kFibonacci, .workers = kEveryCpu, .size = 30,
        .growth = kThreadsAndWork},
@@ -81,7 +84,9 @@ std::span<const Load> AllLoads() {
       {.name = "urgent-in-loop", .method = kUrgentInLoop, .workers = kEveryCpu, .jobs = 5,
        .size = 300, .work = {.ns = 1'000'000}},
 
-      {.name = "futures", .method = kFutures, .jobs = 100'000, .growth = kThreads},
+      // `size` is the number of futures that are submitted before their results are taken.
+      {.name = "futures", .method = kFutures, .jobs = 100'000, .size = 1000, .work = kBriefSpin,
+       .growth = kThreadsAndWork},
       {.name = "batch", .method = kBatch, .jobs = 500'000, .growth = kThreads},
       {.name = "pipeline-2us", .method = kPipeline, .jobs = 100'000, .work = kShortSpin,
        .growth = kThreadsAndWork},
@@ -115,13 +120,21 @@ std::span<const Load> AllLoads() {
 
       // `size` is the number of keys, of queued bulk jobs, of lanes, of priorities, or of starts a
       // second. Under weights, `work` is a job of the heavier lane and `size` the other's, in ns.
-      {.name = "priorities", .method = kPriorities, .jobs = 100'000, .work = {.ns = 1000},
+      {.name = "priorities", .method = kPriorities, .jobs = 100'000, .work = kBriefSpin,
        .growth = kThreadsAndWork},
-      {.name = "keys-1", .method = kKeys, .jobs = 100'000, .size = 1, .work = {.ns = 1000},
-       .growth = kThreads},
-      {.name = "keys-100", .method = kKeys, .jobs = 100'000, .size = 100, .work = {.ns = 1000},
+      {.name = "three-lanes", .method = kThreeLanes, .jobs = 100'000, .work = kBriefSpin,
        .growth = kThreadsAndWork},
-      {.name = "keys-100000", .method = kKeys, .jobs = 200'000, .size = 100'000,
+      {.name = "keys-1-300ns", .method = kKeys, .jobs = 100'000, .size = 1,
+       .work = kBriefSpin, .growth = kThreads},
+      {.name = "keys-64-300ns", .method = kKeys, .jobs = 100'000, .size = 64,
+       .work = kBriefSpin, .growth = kThreadsAndWork},
+      {.name = "keys-5000-300ns", .method = kKeys, .jobs = 100'000, .size = 5000,
+       .work = kBriefSpin, .growth = kThreadsAndWork},
+      {.name = "keys-1-1us", .method = kKeys, .jobs = 100'000, .size = 1,
+       .work = {.ns = 1000}, .growth = kThreads},
+      {.name = "keys-64-1us", .method = kKeys, .jobs = 100'000, .size = 64,
+       .work = {.ns = 1000}, .growth = kThreadsAndWork},
+      {.name = "keys-5000-1us", .method = kKeys, .jobs = 100'000, .size = 5000,
        .work = {.ns = 1000}, .growth = kThreadsAndWork},
       {.name = "urgent", .method = kUrgent, .queue = 20'000, .jobs = 1000, .size = 10'000,
        .work = {.ns = 100'000}, .growth = kThreads},
@@ -163,7 +176,9 @@ Load Scaled(Load load, double factor) {
     const double size = static_cast<double>(load.size) + std::log(factor) / std::log(growth);
     load.size = static_cast<std::size_t>(std::max(1L, std::lround(size)));
   };
-  if (load.method == Method::kFibonacci) resize(std::numbers::phi);
+  if (load.method == Method::kFibonacci || load.method == Method::kFibonacciByFutures) {
+    resize(std::numbers::phi);
+  }
   if (load.method == Method::kQueens || load.method == Method::kNestedGroups) resize(5);
   return load;
 }

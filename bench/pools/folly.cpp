@@ -26,8 +26,8 @@ std::chrono::microseconds WakeUpInterval(const Load& load) {
   const bool flood =
       load.method == Method::kThroughput && load.work.ns == 0 && load.work.sleep_us == 0;
   const bool burst = flood || load.method == Method::kStream || load.method == Method::kSpawning ||
-                     load.method == Method::kPriorities || load.method == Method::kKeys ||
-                     load.method == Method::kWhenAll;
+                     load.method == Method::kPriorities || load.method == Method::kThreeLanes ||
+                     load.method == Method::kKeys || load.method == Method::kWhenAll;
   return std::chrono::microseconds(burst ? 100 : 0);
 }
 
@@ -40,7 +40,7 @@ class FollyPool : public Countdown {
   void Push(std::invocable auto job) { executor_.add(Counted(job)); }
 
   // A promise and a plain add: folly::via would also chain a continuation.
-  folly::SemiFuture<std::size_t> Submit(ValueJob job) {
+  folly::SemiFuture<std::size_t> Submit(std::invocable auto job) {
     folly::Promise<std::size_t> promise;
     auto future = promise.getSemiFuture();
     executor_.add([job, promise = std::move(promise)]() mutable { promise.setWith(job); });
@@ -85,7 +85,7 @@ class SerialExecutorPool : public FollyPool {
 Figures Futures(const Load& load) {
   FollyPool pool(load);
   return SubmitAndGet(
-      load, [&](ValueJob job) { return pool.Submit(job); },
+      load, [&](WorkingValueJob job) { return pool.Submit(job); },
       [](auto& future) { return std::move(future).get(); });
 }
 
@@ -112,7 +112,9 @@ std::map<std::string, Runners> Variants() {
   const Runners own{{kFutures, Futures}, {kThenChain, ThenChain}, {kWhenAll, Collect}};
   return {{"", Join({PushRunners<FollyPool>(own), JobRunners<FollyPool>()})},
           {"priorities",
-           {{kPriorities, Priorities<PriorityQueuePool>}, {kUrgent, Urgent<PriorityQueuePool>}}},
+           {{kPriorities, Priorities<PriorityQueuePool>},
+            {kThreeLanes, Priorities<PriorityQueuePool>},
+            {kUrgent, Urgent<PriorityQueuePool>}}},
           {"serial", {{kKeys, Keys<SerialExecutorPool>}}}};
 }
 
