@@ -22,24 +22,40 @@ bool IsPlain(Target target, const Offer& offer, const PushOptions& options) {
   return offer.constructs_under_lock && !NeedsTicket(target, *offer.type, options);
 }
 
-JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool TryPost(Engine& engine, ThreadState& thread, const Offer& offer, bool would_wait_for_ever) {
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool TryPost(Engine& engine, ThreadState& thread,
+                                              const Offer& offer, bool would_wait_for_ever) {
   Outbox* const outbox = engine.OutboxOf(thread);
   return outbox != nullptr &&
-         outbox->Post(thread, {offer, engine.AcceptedAt(), &engine.LaneOrOwn(nullptr), would_wait_for_ever});
+         outbox->Post(
+             thread, {offer, engine.AcceptedAt(), &engine.LaneOrOwn(nullptr), would_wait_for_ever});
 }
 
-// In another copy of the library the thread's state is not the worker's, and counts as an outsider's.
+// In another copy of the library the thread's state is not the worker's, and counts as an
+// outsider's. A worker that has the lock to itself gains nothing from an outbox for plain jobs.
 bool AdmitPlainJob(Engine& engine, const Offer& offer, bool would_wait_for_ever) {
   ThreadState& thread = ThisThread();
-  return (thread.outbox != 0 && TryPost(engine, thread, offer, would_wait_for_ever)) ||
-         engine.TryAccept(thread, offer, would_wait_for_ever);
+  if (thread.outbox != 0 && TryPost(engine, thread, offer, would_wait_for_ever)) return true;
+  const EngineLock lock(engine);
+  const bool is_worker = thread.pool == &engine.identity();
+  const auto add = [&]() NO_THREAD_SAFETY_ANALYSIS {
+    engine.backlog().Add(offer, engine.AcceptedAt());
+    return true;
+  };
+  if (lock.InForkedChild() || !engine.TryAccept(is_worker, would_wait_for_ever, add)) return false;
+  if (is_worker && would_wait_for_ever &&
+      (engine.workers().counts().busy > 1 || lease_limits.eager)) {
+    engine.leases().OpenOutbox(thread);
+  }
+  return true;
 }
 
-JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool AdmitQuickly(Target target, const Offer& offer, const PushOptions* options,
-                  bool would_wait_for_ever) {
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool AdmitQuickly(Target target, const Offer& offer,
+                                                   const PushOptions* options,
+                                                   bool would_wait_for_ever) {
   QuickPush<Ticket> push(target, offer, options);
   const auto accepts = [](auto... /*number*/) { return true; };
-  return push.TryPost(would_wait_for_ever, nullptr, accepts) || push.TryAccept(would_wait_for_ever, accepts);
+  return push.TryPost(would_wait_for_ever, nullptr, accepts) ||
+         push.TryAccept(would_wait_for_ever, accepts);
 }
 
 JOBPOOL_NOINLINE Status AdmitSlowly(Target target, const Offer& offer, const PushOptions& options,
@@ -55,8 +71,9 @@ JOBPOOL_NOINLINE Status AdmitSlowly(Target target, const Offer& offer, const Pus
 
 void ThrowEmptyJob() { throw std::invalid_argument("jobpool: the job is empty or null"); }
 
-Status Admit(Target target, const Offer& offer, WhenFull when_full) {
-  const bool is_plain = target.lane == nullptr && offer.constructs_under_lock && offer.type->fits_inline;
+JOBPOOL_FLATTEN Status Admit(Target target, const Offer& offer, WhenFull when_full) {
+  const bool is_plain =
+      target.lane == nullptr && offer.constructs_under_lock && offer.type->fits_inline;
   const bool waits = when_full == WhenFull::kWait;
   if (is_plain ? AdmitPlainJob(*target.engine, offer, waits)
                : SuitsQuickPush(offer) && AdmitQuickly(target, offer, nullptr, waits)) [[likely]] {
@@ -65,7 +82,8 @@ Status Admit(Target target, const Offer& offer, WhenFull when_full) {
   return AdmitSlowly(target, offer, kNoOptions.options, when_full);
 }
 
-Status Admit(Target target, const Offer& offer, const PushOptions& options, WhenFull when_full) {
+JOBPOOL_FLATTEN Status Admit(Target target, const Offer& offer, const PushOptions& options,
+                             WhenFull when_full) {
   const bool would_wait_for_ever = when_full == WhenFull::kWait && options.wait.IsNever();
   if (IsPlain(target, offer, options)
           ? AdmitPlainJob(*target.engine, offer, would_wait_for_ever)

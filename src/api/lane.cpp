@@ -56,9 +56,10 @@ class LaneGoal final : public detail::Goal {
   }
 
  private:
-  void BeforeSleep(const detail::Helper& /*helper*/, bool searches) override NO_THREAD_SAFETY_ANALYSIS {
+  void BeforeSleep(const detail::Helper& /*helper*/,
+                   bool searches) override NO_THREAD_SAFETY_ANALYSIS {
     detail::Conditions* const last = for_all_ ? lane_.queue().Back() : nullptr;
-    engine_.backlog().AwaitEnd(lane_.end_watch, last != nullptr ? &last->ticket() : nullptr);
+    engine_.backlog().lineup().Await(lane_.end_watch, last != nullptr ? &last->ticket() : nullptr);
     if (searches) among_helpers_.Join(lane_.helpers());
   }
   detail::Ticket* First() override NO_THREAD_SAFETY_ANALYSIS {
@@ -127,7 +128,7 @@ Status Lane::WaitIdle(Deadline deadline) {
   if (lane->VisitOf(engine->identity().CallingThread()) != nullptr) {
     throw std::logic_error("jobpool: WaitIdle from one of the lane's own jobs would never end");
   }
-  if (engine->outboxes().AnyHasWindow()) engine->CollectPosts();
+  if (engine->leases().outboxes().AnyHasWindow()) engine->leases().CollectPosts();
   LaneGoal goal(*engine, *lane, true);
   return Wait(*engine, goal, until).OrThrow() ? Status::kOk : Status::kTimeout;
 }

@@ -27,18 +27,18 @@ class Effects {
  public:
   using Set = std::uint32_t;
   enum : Set {
-    kWork = 1U << 0U,        // Work may be waiting, with no worker on its way to it.
-    kWorkerBusy = 1U << 1U,  // A worker has taken a job or a fork, which may keep it for long.
-    kRoom = 1U << 2U,        // A blocked pusher may have room, or the pool may be idle.
-    kNoMoreRoom = 1U << 3U,  // No more room is on its way, so no pusher should wait for plenty.
-    kSchedule = 1U << 4U,    // A lane's jobs, slots or pause have changed.
-    kTimer = 1U << 5U,       // The earliest timer may be earlier than it was.
-    kRing = 1U << 6U,        // An open lease may have to close, or to send a worker back sooner.
-    kOpenRing = 1U << 7U,    // A worker is about to run plain jobs, and would like the ring open.
-    kWatch = 1U << 8U,       // A watch has fired.
-    kDispatcher = 1U << 9U,  // The dispatcher has something to do.
-    kSleeper = 1U << 10U,    // Wake was called.
-    kAwaited = 1U << 11U,    // Jobs in the lineup may have come to be awaited.
+    kWork = 1U << 0U,          // Work may be waiting, with no worker on its way to it.
+    kWorkerBusy = 1U << 1U,    // A worker has taken a job or a fork, which may keep it for long.
+    kRoom = 1U << 2U,          // A blocked pusher may have room, or the pool may be idle.
+    kNoMoreRoom = 1U << 3U,    // No more room is on its way, so no pusher should wait for plenty.
+    kSchedule = 1U << 4U,      // A lane's jobs, slots or pause have changed.
+    kTimer = 1U << 5U,         // The earliest timer may be earlier than it was.
+    kLease = 1U << 6U,         // An open lease may have to close, or to send a worker back sooner.
+    kOpenRing = 1U << 7U,      // A worker is about to run plain jobs, and would like the ring open.
+    kWatch = 1U << 8U,         // A watch has fired.
+    kDispatcher = 1U << 9U,    // The dispatcher has something to do.
+    kSleeper = 1U << 10U,      // Wake was called.
+    kAwaited = 1U << 11U,      // Jobs in the lineup may have come to be awaited.
     kEndedUnseen = 1U << 12U,  // An awaited job has ended in the lineup.
   };
 

@@ -60,7 +60,8 @@ void DropReadyRetries(Engine& engine, LaneState& lane, LostJobs& lost) REQUIRES(
         job->begun != 0 &&
         !engine.lifecycle().AllowsDelayUntil(lane, job->ticket().extras()->progress.attempt_due);
     is_refused ? lost.Drop(job->ticket()) : LetOthersIn(engine, steps);
-    job = lane.queue().tree().FirstNot([&](const Conditions& other) { return !last.Precedes(other); });
+    job = lane.queue().tree().FirstNot(
+        [&](const Conditions& other) { return !last.Precedes(other); });
   }
 }
 
@@ -93,7 +94,8 @@ void FireTokens(Engine& engine, os::StopSource source) {
 // A job that has run may be queued again, for a retry or because its task is suspended.
 bool CancelJob(Engine& engine, Ticket& ticket) {
   const Ref<Ticket> keep(ticket);
-  engine.Reclaim(ticket);
+  engine.leases().CollectIfPosted(ticket);
+  engine.backlog().lineup().Reclaim(ticket);
   ticket.MarkCancelled(engine.effects());
   const bool has_run = ticket.runs();
   if (has_run) WakeCancelWaiters(engine);
@@ -105,7 +107,7 @@ bool CancelJob(Engine& engine, Ticket& ticket) {
 // The queued jobs are collected first, so that a worker whose job has been told to stop does not
 // drop one. They have all been dropped, on this thread, when the call returns.
 void CancelGroup(Engine& engine, TicketGroup& group) {
-  engine.backlog().CloseLineup();
+  engine.backlog().lineup().Close();
   group.cancelled = true;
   WakeCancelWaiters(engine);
   DropList collected;
@@ -130,7 +132,7 @@ void CancelGroup(Engine& engine, TicketGroup& group) {
 
 void CancelLane(Engine& engine, LaneState& lane) {
   // Each dropped job may cancel again. That must not recurse as deep as the queue.
-  engine.backlog().CloseLineup();
+  engine.backlog().lineup().Close();
   const bool again = !Lifecycle::Cancel(lane);
   if (again && lane.VisitOf(engine.identity().CallingThread()) != nullptr) return;
   engine.BeginDrain(lane);
@@ -141,7 +143,7 @@ void CancelLane(Engine& engine, LaneState& lane) {
 
 void CancelPool(Engine& engine) {
   if (engine.lifecycle().phase() == Phase::kOpening) return;
-  engine.Collect(true);
+  engine.leases().CloseOutboxes();
   engine.BeginDrain();
   if (engine.lifecycle().Cancel()) engine.backlog().BeginCancel();
   WakeCancelWaiters(engine);
@@ -166,7 +168,7 @@ void DropQueueIfCancelling(Engine& engine) {
 
 std::size_t Clear(Engine& engine, LaneState* lane) {
   Backlog& backlog = engine.backlog();
-  engine.Collect(true);
+  engine.leases().CloseOutboxes();
   backlog.BeginClear(lane);
   std::size_t dropped = 0;
   const auto drop = [&]() REQUIRES(engine) {

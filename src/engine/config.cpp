@@ -3,7 +3,6 @@
 #include <os/cpus.hpp>
 
 #include <algorithm>
-#include <algorithm>
 #include <bit>
 #include <stdexcept>
 

@@ -33,7 +33,7 @@ void Dependencies::InPoolOf(const Node& node, Helper& home, Step step) {
   WithLockOf(*node.engine, [&] {
     if (node.engine.get() == &home_) return step(home);
     node.engine->AssertHeld();
-    node.engine->backlog().EmptyLineup();
+    node.engine->backlog().lineup().RecallAll();
     Helper helper(*node.engine, Helper::Role::kIfInside);
     step(helper);
   });
@@ -190,7 +190,7 @@ bool Dependencies::Update(Helper& home) {
 void Dependencies::LookAtTicket(Node& node, Helper& helper) NO_THREAD_SAFETY_ANALYSIS {
   Engine& engine = *node.engine;
   Ticket& ticket = *node.ticket;
-  if (ticket.IsInOutbox()) engine.Collect(false);
+  engine.leases().CollectIfPosted(ticket);
   const bool is_over = ticket.stage() == Ticket::Stage::kEnded || !MayNeedHelp(ticket, helper);
   if (node.is_root && !node.is_future && is_over) {
     node.is_root = false;

@@ -29,7 +29,8 @@ Engine::Engine(Options& options, DispatcherMain main)
       backlog_(effects_, options.queue_capacity, config_.cpus),
       lifecycle_(effects_),
       admission_(effects_, backlog_.schedule().own_lane(), config_.cpus),
-      outboxes_(backlog_, admission_, config_.cpus),
+      leases_({effects_, lifecycle_, workers_, backlog_, admission_, fork_board_}, mutex_,
+              identity_, config_.cpus),
       timers_(effects_) {}
 
 // --- The commit ---
@@ -39,26 +40,15 @@ JOBPOOL_FLATTEN void Engine::CommitEffects() {
   const bool is_usual = effects_.HasOnly(Effects::kWork | Effects::kWorkerBusy) ||
                         (effects_.HasOnly(Effects::kWork | Effects::kWorkerBusy | Effects::kRoom) &&
                          admission_.blocked() == 0 && !workers_.NoSlotIsOut());
-  if (!is_usual || backlog_.WorkersMayWait() || outboxes_.AnyHasWindow()) return CommitEveryStep();
-  if (workers_.MayNeedAnother() || MayConcernWaiters()) {
-    return outboxes_.AnyIsOpen() ? CommitEveryStep() : CommitWakeUps();
-  }
+  if (!is_usual || leases_.MayNeedCommit()) return CommitEveryStep();
+  if (workers_.MayNeedAnother() || MayConcernWaiters()) return CommitWakeUps();
   effects_.Clear();
 }
 
 // Each step may add effects for the later ones.
 JOBPOOL_NOINLINE JOBPOOL_FLATTEN void Engine::CommitEveryStep() {
   CommitRoom();
-  const bool moves_refill = effects_.Has(Effects::kRing) && backlog_.queue().RingIsOpen();
-  if ((moves_refill || effects_.Has(Effects::kOpenRing)) && AllowsRing()) {
-    backlog_.OpenRing(JobsUntilGrant(), LeaseContinues());
-  }
-  if (effects_.Has(Effects::kRing) && backlog_.LineupIsOpen())
-    backlog_.OpenLineup(JobsUntilGrant(), LeaseContinues());
-  if (backlog_.WorkersMayWait()) ServeWaitingWorkers();
-  // Opening a lease catches up with the workers too.
-  if (backlog_.continued() != Backlog::Continued::kNone || outboxes_.AnyIsOpen()) CommitRoom();
-  if (outboxes_.AnyIsWorkers()) outboxes_.PublishRoom(identity_.CallingThread(), SignedRoom());
+  if (leases_.Renew()) CommitRoom();
   if (effects_.Has(Effects::kRoom) && Idle()) {
     workers_.idle_waiters().WakeAll(effects_);
     if (!lifecycle_.IsOpen()) {
@@ -86,24 +76,11 @@ bool Engine::MayConcernWaiters() {
 
 // Closing a lease shows what the workers have done, which may give more room.
 void Engine::CommitRoom() {
-  while (effects_.Has(Effects::kAwaited | Effects::kEndedUnseen)) {
-    if (effects_.Take(Effects::kEndedUnseen)) backlog_.CatchUp();
-    if (effects_.Take(Effects::kAwaited)) backlog_.RecallAwaited();
-  }
-  for (;;) {
-    if (outboxes_.AnyIsOpen() && !AllowsOutboxes()) Collect(true);
+  if (effects_.Has(Effects::kAwaited | Effects::kEndedUnseen)) leases_.RecallAwaited();
+  do {
     if (effects_.Has(Effects::kSchedule) && schedule().HasChangedLanes()) ReviewChangedLanes();
     if (admission_.blocked() != 0) GrantRoom();
-    const bool closes =
-        backlog_.queue().RingIsOpen() ? !AllowsRing() : backlog_.LineupIsOpen() && !AllowsLineup();
-    if (!closes) return;
-    CloseLeases();
-  }
-}
-
-JOBPOOL_NOINLINE void Engine::CloseLeases() {
-  backlog_.CloseRing();
-  backlog_.CloseLineup();
+  } while (leases_.AnyIsOpen() && leases_.CloseForbidden());
 }
 
 JOBPOOL_NOINLINE void Engine::ReviewChangedLanes() {
@@ -124,56 +101,6 @@ JOBPOOL_NOINLINE void Engine::GrantRoom() {
     rivals.urgency = backlog_.Urgency();
   }
   admission_.Grant(load(), rivals);
-}
-
-// A worker that goes from one leased job to the next stays busy, and does not come to the lock. So
-// no job is leased while the lock has anything to tell it.
-bool Engine::AllowsLease() const {
-  return workers_.counts().busy <= workers_.counts().limit && fork_board_.size() == 0 &&
-         !admission_.WantsNextWorker();
-}
-
-bool Engine::AllowsLineup() const {
-  const auto wants_next_worker = [this](const Planner::Source& source) REQUIRES(this) {
-    return source.lane != nullptr && admission_.WantsNextWorker(*source.lane);
-  };
-  return AllowsLease() && backlog_.AllowsLineup() && !backlog_.LineupIsOutdated() &&
-         (admission_.blocked() == 0 ||
-          std::ranges::none_of(backlog_.schedule().planner().sources(), wants_next_worker));
-}
-
-// A worker that waits for the ring counts as busy, so a short queue could not spare its place.
-bool Engine::LeaseContinues() const {
-  return workers_.AreMany() && lifecycle_.IsOpen() &&
-         (backlog_.schedule().own_lane().capacity >= tuning::kShortQueue || lease_limits.eager);
-}
-
-// They would come to the lock by themselves after a while, so this only saves time.
-JOBPOOL_NOINLINE void Engine::ServeWaitingWorkers() {
-  if (!LeaseContinues() || !AllowsLease() || !workers_.idle_waiters().Empty()) {
-    return backlog_.DismissWaitingWorkers();
-  }
-  if (backlog_.Waiting() == 0) return;
-  if (backlog_.continued() == Backlog::Continued::kLineup) {
-    // A push that has outdated the plan is likely to be followed by more, so it makes no new one.
-    if (!backlog_.LineupIsOpen() && backlog_.lineup_was_cut_short()) return;
-    if (backlog_.WantsLineup()) FillLineup(0, true);
-  } else if (AllowsRing()) {
-    backlog_.OpenRing(JobsUntilGrant(), true);
-  }
-  if (backlog_.WorkersMayWait()) backlog_.DismissWaitingWorkers();
-}
-
-// How many more leased jobs may be drawn before a blocked pusher must hear of the room.
-JOBPOOL_NOINLINE std::size_t Engine::JobsUntilGrant() {
-  if (admission_.blocked() == 0) return SIZE_MAX;
-  std::size_t jobs = admission_.JobsUntilGrant(schedule().own_lane(), load());
-  const std::span<const Planner::Source> sources = schedule().planner().sources();
-  for (const Planner::Source& source : sources) {
-    if (source.lane != nullptr)
-      jobs = std::min(jobs, admission_.JobsUntilGrant(*source.lane, load()));
-  }
-  return jobs;
 }
 
 JOBPOOL_NOINLINE void Engine::WakeSleepers() NO_THREAD_SAFETY_ANALYSIS {
@@ -199,11 +126,9 @@ void Engine::CheckInvariants() const {
   const std::uint64_t known = totals.succeeded + totals.failed + totals.dropped + backlog_.Queued();
   JOBPOOL_CHECK(known <= totals.accepted);
   JOBPOOL_CHECK(totals.accepted <=
-                known + counts.busy + workers_.inline_slots() + outboxes_.running());
-  JOBPOOL_CHECK(!outboxes_.AnyIsOpen() || AllowsOutboxes());
-  JOBPOOL_CHECK(!backlog_.queue().RingIsOpen() || AllowsRing());
-  JOBPOOL_CHECK(!backlog_.LineupIsOpen() || (AllowsLineup() && !backlog_.queue().RingIsOpen()));
-  JOBPOOL_CHECK(backlog_.between_jobs() <= counts.busy);
+                known + counts.busy + workers_.inline_slots() + leases_.outboxes().running());
+  JOBPOOL_CHECK(leases_.AreAllAllowed());
+  JOBPOOL_CHECK(backlog_.lineup().between_jobs() <= counts.busy);
   JOBPOOL_CHECK(lifecycle_.IsOpen() || admission_.blocked() == 0);
 }
 
@@ -259,87 +184,9 @@ void Engine::Prefetch() const {
 
 JOBPOOL_NOINLINE void Engine::CatchUp() {
   backlog_.CatchUp();
-  CollectPosts();
+  leases_.CollectPosts();
   // A thief's place is due to the pusher that wants it, so the thief must come and have it granted.
   if (!admission_.WantsNextWorker()) workers_.ReleaseThieves(fork_board_.thieves().TakeNewcomers());
-}
-
-JOBPOOL_FLATTEN bool Engine::TryAccept(ThreadState& thread, const Offer& offer,
-                                       bool would_wait_for_ever) {
-  const EngineLock lock(*this);
-  return !lock.InForkedChild() &&
-         TryAddToJobQueue(thread, would_wait_for_ever, [&]() NO_THREAD_SAFETY_ANALYSIS {
-           backlog_.Add(offer, AcceptedAt());
-           return true;
-         });
-}
-
-// --- Outboxes ---
-
-// A posted job wakes nobody, and is not seen by the schedule or by a blocked pusher. A window is of
-// use only while the workers have a backlog to go on with.
-bool Engine::AllowsOutboxes() const {
-  return AllowsPosts() && (!outboxes_.AnyHasWindow() || AllowsWindows()) &&
-         (!outboxes_.AnyIsWorkers() || admission_.blocked() == 0);
-}
-
-bool Engine::AllowsWindows() const {
-  return !admission_.MustServeInOrder() && backlog_.Waiting() != 0;
-}
-
-bool Engine::AllowsPosts() const {
-  if (workers_.MayNeedAnother() || workers_.NoSlotIsOut() || fork_board_.size() != 0) return false;
-  return outboxes_plan_ == 0 ? backlog_.AllowsPosts()
-                             : backlog_.AllowsPostsUnderPlan() &&
-                                   backlog_.schedule().planner().number() == outboxes_plan_;
-}
-
-bool Engine::MayOpenOutbox() {
-  if (!outboxes_.AnyIsOpen()) {
-    outboxes_plan_ = schedule().Chooses() ? schedule().planner().number() : 0;
-  }
-  return lease_limits.outbox != 0 && !workers_.MayNeedAnother();
-}
-
-JOBPOOL_NOINLINE void Engine::OpenOutbox(ThreadState& thread) {
-  if (thread.forks_for != &identity_ || !MayOpenOutbox() || admission_.blocked() != 0 ||
-      !AllowsPosts() || (outboxes_plan_ != 0 && schedule().planner().YieldsToJobQueue())) {
-    return;
-  }
-  outboxes_.Open(thread, {});
-  outboxes_.PublishRoom(thread, SignedRoom());
-}
-
-// It takes half of the room at most, and so leaves some for other pushers.
-JOBPOOL_NOINLINE void Engine::OpenWindow(ThreadState& thread, LaneState& lane, bool for_keys) {
-  if (thread.pool != nullptr || !lane.IsPlanned() || !MayOpenOutbox() || outboxes_plan_ == 0)
-    return;
-  const std::size_t places =
-      std::min(Admission::Places(lane, backlog_.queue().Size()) / 2, Outbox::kSize);
-  const bool pays =
-      places >= tuning::kSmallestWindow && backlog_.Waiting() >= workers_.counts().busy;
-  if ((pays || (lease_limits.eager && places != 0)) && AllowsPosts() && AllowsWindows()) {
-    outboxes_.Open(thread, {&lane, places, for_keys, schedule().planner().priority()});
-  }
-}
-
-JOBPOOL_NOINLINE void Engine::Collect(bool closes) {
-  if (!outboxes_.AnyIsOpen()) return;
-  backlog_.CatchUpWithRing();
-  if (workers_.AreMany()) mutex_.ExpectLongHold();
-  outboxes_.Collect(SignedRoom(), closes);
-  if (outboxes_.AnyIsWorkers()) outboxes_.PublishRoom(identity_.CallingThread(), SignedRoom());
-  if (backlog_.queue().HasSpilled()) effects_.Add(Effects::kRing);
-}
-
-// The room in the pool's own queue, or else minus the number of jobs that are past its bound.
-std::int64_t Engine::SignedRoom() const {
-  if (const std::size_t room = Room(); room != 0)
-    return static_cast<std::int64_t>(std::min<std::size_t>(room, INT32_MAX));
-  const LaneState& own = backlog_.schedule().own_lane();
-  const std::size_t past = backlog_.queue().Size() + own.Queued() -
-                           std::min(backlog_.queue().Size() + own.Queued(), own.capacity);
-  return -static_cast<std::int64_t>(past - std::min(past, UnusedWorkers()));
 }
 
 std::size_t Engine::TryAcceptEach(const Offer& offer, std::span<void* const> sources) {
@@ -351,18 +198,19 @@ std::size_t Engine::TryAcceptEach(const Offer& offer, std::span<void* const> sou
 JOBPOOL_NOINLINE bool Engine::HasRoomWithWorkers() {
   if (schedule().InUse()) return HasRoomFor(Pusher(schedule().own_lane()));
   if (Room() == 0) CatchUp();
-  if (Room() == 0 && outboxes_.AnyHasWindow()) Collect(true);
+  if (Room() == 0) leases_.CloseWindows();
   return Room() != 0;
 }
 
 JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool Engine::HasRoomFor(const Pusher& pusher) {
-  CollectPosts();
+  leases_.CollectPosts();
   if (pusher.lane.HasRate()) schedule().Update(pusher.lane);
   if (admission_.HasRoomFor(pusher, load())) return true;
   CatchUp();
   if (admission_.HasRoomFor(pusher, load())) return true;
-  if (!outboxes_.AnyHasWindow() || !Admission::MayLoseToWindows(pusher.lane, load())) return false;
-  Collect(true);
+  if (!leases_.outboxes().AnyHasWindow() || !Admission::MayLoseToWindows(pusher.lane, load()))
+    return false;
+  leases_.CloseWindows();
   return admission_.HasRoomFor(pusher, load());
 }
 
@@ -375,8 +223,9 @@ void Engine::CountOverflow(LaneState& lane, bool is_new) {
 // --- Taking a job ---
 
 JOBPOOL_FLATTEN bool Engine::TakeNext(TakenJob& job) {
-  CollectIfQueueIsShort();
-  if (!workers_.BelowLimit() || (backlog_.LineupIsOpen() && backlog_.Waiting() == 0)) return false;
+  leases_.CollectIfQueueIsShort();
+  if (!workers_.BelowLimit() || (backlog_.lineup().IsOpen() && backlog_.Waiting() == 0))
+    return false;
   if (!backlog_.Take(job)) return false;
   job.slot = workers_.Acquire();
   UnsetStartBy(job);
@@ -412,50 +261,17 @@ void Engine::UnsetStartBy(const TakenJob& job) {
 FrontRing::Shared* Engine::OpenRing() {
   effects_.Add(Effects::kOpenRing);
   Commit();
-  const bool continues = backlog_.continued() == Backlog::Continued::kRing;
-  return backlog_.queue().RingIsOpen() || continues ? &backlog_.queue().ring() : nullptr;
+  return leases_.Ring();
 }
 
-Lineup* Engine::FillLineup(std::size_t newcomers, bool may_plan_anew) {
-  if (backlog_.LineupIsOutdated()) backlog_.CloseLineup();
-  if (!AllowsLineup() || (may_plan_anew && backlog_.Waiting() == 0)) return nullptr;
-  const std::size_t threads = workers_.counts().busy + workers_.inline_slots() + newcomers;
-  Lineup* const lineup = backlog_.FillLineup(threads, may_plan_anew);
-  if (lineup == nullptr) return nullptr;
-  if (AllowsLineup()) {
-    backlog_.OpenLineup(JobsUntilGrant(), LeaseContinues());
-    return lineup;
-  }
-  backlog_.CloseLineup();
-  return nullptr;
-}
-
-// A replay takes several times as long as the rest of a worker's joining, so there is none while
-// the lineup seems to have jobs.
-Lineup* Engine::JoinableLineup() {
-  const std::size_t threads = workers_.counts().busy + workers_.inline_slots() + 1;
-  const bool may_join = workers_.BelowLimit() && backlog_.LineupIsOpen() && AllowsLineup() &&
-                        backlog_.Waiting() != 0 && schedule().planner().HasSlotsFor(threads);
-  return may_join ? backlog_.LineupIfLeased() : nullptr;
-}
-
-// The ring comes first, because the other workers are drawing from it meanwhile.
+// While the queue is long the ring comes first, because the other workers are drawing from it.
 void Engine::RefillRing() {
   backlog_.CatchUp();
   effects_.Add(Effects::kRoom | Effects::kOpenRing);
-  if (!outboxes_.AnyIsOpen()) return;
+  if (!leases_.outboxes().AnyIsOpen()) return;
   if (!backlog_.NeedsPosts()) Commit();
-  CollectPosts();
+  leases_.CollectPosts();
   effects_.Add(Effects::kOpenRing);
-}
-
-void Engine::RefillLineup() {
-  if (workers_.AreMany()) mutex_.ExpectLongHold();
-  backlog_.CatchUp();
-  CollectIfQueueIsShort();
-  if (backlog_.LineupIsOpen() && backlog_.WantsLineup()) FillLineup(0, false);
-  backlog_.NoteLineupFoundEmpty();
-  effects_.Add(Effects::kWork);
 }
 
 void Engine::EndTheft() {
@@ -477,7 +293,8 @@ void Engine::PassBetweenJobs() {
 
 void Engine::Register(Mailbox& mailbox, bool spins) {
   fork_board_.Withdraw(mailbox.forks);
-  if (Idle() && !backlog_.queue().HasSpilled()) outboxes_.Shrink();
+  if (workers_.NoSlotIsOut()) leases_.FreeSpareMemory();
+  mailbox.state.spare_batches.Clear();
   workers_.Register(mailbox, spins, lifecycle_.phase() == Phase::kStopping);
 }
 
@@ -503,7 +320,7 @@ void Engine::SetPaused(LaneState& lane, bool paused) {
 }
 
 bool Engine::BeginDrain() {
-  if (outboxes_.AnyHasWindow()) Collect(true);
+  leases_.CloseWindows();
   if (!lifecycle_.Close()) return false;
   for (LaneState* lane = schedule().FirstLane(); lane != nullptr;
        lane = Schedule::LaneAfter(*lane)) {
@@ -516,7 +333,7 @@ bool Engine::BeginDrain() {
 }
 
 bool Engine::BeginDrain(LaneState& lane) {
-  if (outboxes_.AnyHasWindow()) Collect(true);
+  leases_.CloseWindows();
   if (!lifecycle_.Close(lane)) return false;
   EndPauseAndDismissPushers(lane);
   return true;

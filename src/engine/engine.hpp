@@ -19,6 +19,7 @@
 #include "base/sharded_refs.hpp"
 #include "engine/config.hpp"
 #include "engine/hooks.hpp"
+#include "engine/leases.hpp"
 #include "engine/wait_group.hpp"
 #include "job/inside.hpp"
 #include "job/thread_state.hpp"
@@ -27,7 +28,6 @@
 #include "state/backlog.hpp"
 #include "state/fork_board.hpp"
 #include "state/lifecycle.hpp"
-#include "state/outboxes.hpp"
 #include "state/timers.hpp"
 #include "state/workers.hpp"
 
@@ -91,8 +91,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   }
   // The outbox in which the calling thread may try to post, or null.
   Outbox* OutboxOf(const ThreadState& thread) const NO_THREAD_SAFETY_ANALYSIS {
-    return thread.outbox != 0 && MayHaveOutbox(thread) && !InForkedChild() ? outboxes_.Of(thread)
-                                                                           : nullptr;
+    return thread.outbox != 0 && !InForkedChild() ? leases_.OutboxOf(thread) : nullptr;
   }
   // Futures and batches keep the engine alive through these.
   ShardedRefs& sharded_refs() { return sharded_refs_; }
@@ -143,51 +142,24 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   Backlog& backlog() REQUIRES(this) { return backlog_; }
   Schedule& schedule() REQUIRES(this) { return backlog_.schedule(); }
   Admission& admission() REQUIRES(this) { return admission_; }
-  Outboxes& outboxes() REQUIRES(this) { return outboxes_; }
   Timers& timers() REQUIRES(this) { return timers_; }
   ForkBoard& fork_board() REQUIRES(this) { return fork_board_; }
+  Leases& leases() REQUIRES(this) { return leases_; }
   // For the features that have sleepers of their own.
   Effects& effects() REQUIRES(this) { return effects_; }
 
   // --- What follows from several owners ---
 
-  // Workers take some jobs, and thieves end, without the lock. Until this is called the state is
-  // that of an earlier moment, at which those jobs were still queued and those thieves still busy.
+  // Much is done without the lock: see leases.hpp. Until this is called the state is that of an
+  // earlier moment.
   void CatchUp() REQUIRES(this);
-  // Brings in the jobs that were posted before this call.
-  void CollectPosts() REQUIRES(this) {
-    if (outboxes_.AnyIsOpen() && outboxes_.HasNewPosts()) Collect(false);
-  }
-  // The same for a worker. The jobs in the queue are older, so it matters only if those are few.
-  void CollectIfQueueIsShort() REQUIRES(this) {
-    if (outboxes_.AnyIsOpen() && (backlog_.NeedsPosts() || outboxes_.AnyHasWindow()))
-      CollectPosts();
-  }
-  // The same, and also the counts of the jobs that have been taken back. If it `closes` the
-  // outboxes, no job is posted or taken back after this.
-  void Collect(bool closes) REQUIRES(this);
-  // Makes sure that the ticket's stage is as of this call. If that is kQueued, the caller must take
-  // it. The caller needs a reference to it.
-  void Reclaim(Ticket& ticket) REQUIRES(this) {
-    if (ticket.IsInOutbox()) Collect(false);
-    backlog_.Reclaim(ticket);
-  }
-  std::size_t UnusedWorkers() const REQUIRES(this) {
-    return workers_.counts().Unused(backlog_.between_jobs());
-  }
-  Load load() const REQUIRES(this) {
-    const Schedule& schedule = backlog_.schedule();
-    return {.unused_workers = schedule.paused() ? 0 : UnusedWorkers(),
-            .job_queue = backlog_.queue().Size(),
-            .startable = schedule.startable(),
-            .limit = workers_.counts().limit};
-  }
+  Load load() const REQUIRES(this) { return LoadOf(workers_, backlog_); }
   // The room in the pool's own queue, for a job that may start.
   std::size_t Room() const REQUIRES(this) {
     if (backlog_.schedule().InUse()) [[unlikely]] {
       return admission_.Room(backlog_.schedule().own_lane(), load());
     }
-    return admission_.PlainRoom(UnusedWorkers(), backlog_.queue().Size());
+    return admission_.PlainRoom(load().unused_workers, backlog_.queue().Size());
   }
   // A thief takes a worker's place, and may not have one that is reserved for a pusher.
   std::size_t ForksWaiting() const REQUIRES(this) {
@@ -198,10 +170,10 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   // The work that waits, less a job for each worker that is on its way to the lineup.
   std::size_t Unclaimed() const REQUIRES(this) {
     const std::size_t waiting = backlog_.Waiting() + ForksWaiting();
-    return waiting - std::min(waiting, backlog_.between_jobs());
+    return waiting - std::min(waiting, backlog_.lineup().between_jobs());
   }
   bool Idle() const REQUIRES(this) {
-    return workers_.NoSlotIsOut() && backlog_.Queued() == 0 && !outboxes_.AnyIsOpen();
+    return workers_.NoSlotIsOut() && backlog_.Queued() == 0 && !leases_.outboxes().AnyIsOpen();
   }
   os::Time NextTimer() const REQUIRES(this) {
     return std::min(backlog_.schedule().NextDue(), timers_.Next(backlog_.schedule().paused()));
@@ -209,20 +181,15 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
 
   // --- Accepting a job. PendingPush has the rest, for a push that needs more than this. ---
 
-  // Takes the lock, and accepts a plain job if the pool is open and has room. A push from inside
-  // that `would_wait_for_ever` needs no room.
-  bool TryAccept(ThreadState& thread, const Offer& offer, bool would_wait_for_ever) EXCLUDES(this);
-  // The part of that which is under the lock, for any job with no conditions. `add` adds it to the
-  // backlog, or else returns false. The calling `thread` may be given an outbox for its next push.
+  // Accepts a job with no conditions if the pool is open and has room. A push from inside that
+  // `would_wait_for_ever` needs no room. `add` adds it to the backlog, or else returns false.
   template <std::predicate Add>
-  bool TryAddToJobQueue(ThreadState& thread, bool would_wait_for_ever, Add add) REQUIRES(this);
-  // For a thread whose job the lane has just accepted: leases it a window there, if that would pay.
-  void OpenWindow(ThreadState& thread, LaneState& lane, bool for_keys) REQUIRES(this);
-  // The same for `offer` with each of `sources`, while there is room. Returns how many.
+  bool TryAccept(bool is_worker, bool would_wait_for_ever, Add add) REQUIRES(this);
+  // Accepts `offer`, a plain job, with each of `sources`, while there is room. Returns how many.
   std::size_t TryAcceptEach(const Offer& offer, std::span<void* const> sources) REQUIRES(this);
   // The first is for a job with no conditions.
   bool HasRoom() REQUIRES(this) {
-    CollectPosts();
+    leases_.CollectPosts();
     const std::size_t queued = backlog_.queue().Size();
     return (schedule().InUse() ? admission_.HasPlace(schedule().own_lane(), 0, queued)
                                : admission_.HasPlainPlace(queued)) ||
@@ -246,27 +213,15 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   // For a worker that is about to run a plain job: where it may take more without the lock, or
   // null.
   FrontRing::Shared* OpenRing() REQUIRES(this);
-  // For a worker that has no job: where it may draw one after another without the lock, or null.
-  Lineup* OpenLineup() REQUIRES(this) {
-    if (backlog_.LineupIsInUse()) {
-      if (Lineup* const open = JoinableLineup()) return open;
-      backlog_.CatchUp();
-    }
-    CollectIfQueueIsShort();
-    const bool pays = backlog_.WantsLineup() &&
-                      (backlog_.Queued() > 1 || backlog_.LineupIsOpen() || workers_.AreMany());
-    return pays && workers_.BelowLimit() ? FillLineup(1, true) : nullptr;
-  }
-  // For a worker that a lease has sent back: each does for a run of jobs what would otherwise be
-  // done after each of them, and leases more.
+  // For a worker that the ring has sent back: does for a run of jobs what would otherwise be done
+  // after each of them, and fills the ring again.
   void RefillRing() REQUIRES(this);
-  void RefillLineup() REQUIRES(this);
   // Gives back a job's slot.
   void Release(Slot slot) REQUIRES(this) {
     const bool on_worker = slot.on_worker();
     workers_.Release(std::move(slot));
     if (!on_worker) return;
-    backlog_.CatchUpWithRing();
+    backlog_.ring_lease().CatchUp();
     PassBetweenJobs();
   }
   // For a worker that is back from a stolen fork, and has given up its slot already.
@@ -301,26 +256,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   void CommitRoom() REQUIRES(this);
   void ReviewChangedLanes() REQUIRES(this);
   void GrantRoom() REQUIRES(this);
-  bool AllowsLease() const REQUIRES(this);
-  bool AllowsRing() const REQUIRES(this) { return backlog_.AllowsRing() && AllowsLease(); }
-  bool AllowsLineup() const REQUIRES(this);
   bool HasRoomWithWorkers() REQUIRES(this);
-  void CloseLeases() REQUIRES(this);
-  bool AllowsOutboxes() const REQUIRES(this);
-  bool AllowsPosts() const REQUIRES(this);
-  bool AllowsWindows() const REQUIRES(this);
-  // A thread remembers only one, and a worker keeps that for its own pool.
-  bool MayHaveOutbox(const ThreadState& thread) const {
-    return thread.pool == nullptr || thread.pool == &identity_;
-  }
-  bool MayOpenOutbox() REQUIRES(this);
-  void OpenOutbox(ThreadState& thread) REQUIRES(this);
-  std::int64_t SignedRoom() const REQUIRES(this);
-  Lineup* FillLineup(std::size_t newcomers, bool may_plan_anew) REQUIRES(this);
-  Lineup* JoinableLineup() REQUIRES(this);
-  bool LeaseContinues() const REQUIRES(this);
-  void ServeWaitingWorkers() REQUIRES(this);
-  std::size_t JobsUntilGrant() REQUIRES(this);
   void WakeSleepers() REQUIRES(this);
   void CheckInvariants() const REQUIRES(this);
 
@@ -349,9 +285,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   // Each job reads this without the lock, so it has a cache line to itself.
   Lifecycle lifecycle_ GUARDED_BY(this);
   alignas(os::kCacheLine) Admission admission_ GUARDED_BY(this);
-  Outboxes outboxes_ GUARDED_BY(this);
-  // The plan under which the open outboxes were leased, or 0 if the schedule had no choice to make.
-  std::uint64_t outboxes_plan_ GUARDED_BY(this) = 0;
+  Leases leases_ GUARDED_BY(this);
   Timers timers_ GUARDED_BY(this);
 
   Sleeper dispatcher_;
@@ -360,16 +294,15 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
 };
 
 template <std::predicate Add>
-bool Engine::TryAddToJobQueue(ThreadState& thread, bool would_wait_for_ever, Add add) {
+bool Engine::TryAccept(bool is_worker, bool would_wait_for_ever, Add add) {
   if (!lifecycle_.IsOpen()) [[unlikely]] {
-    const bool is_inside = would_wait_for_ever && thread.pool == &identity_;
-    if (!is_inside || !lifecycle_.IsDraining(schedule().own_lane())) return false;
+    if (!is_worker || !would_wait_for_ever || !lifecycle_.IsDraining(schedule().own_lane()))
+      return false;
   }
   const bool overflows = !HasRoom();
-  if (overflows && !(would_wait_for_ever && Inside::Of(identity_))) return false;
+  if (overflows && !(would_wait_for_ever && (is_worker || Inside::Of(identity_)))) return false;
   if (!add()) return false;
   if (overflows) CountOverflow(schedule().own_lane());
-  if (thread.pool == &identity_ && would_wait_for_ever) OpenOutbox(thread);
   return true;
 }
 

@@ -8,11 +8,13 @@
 #include "base/ref.hpp"
 #include "engine/engine.hpp"
 #include "engine/engine_lock.hpp"
+#include "job/due.hpp"
 #include "job/thread_state.hpp"
 #include "job/ticket.hpp"
 
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 namespace jobpool::detail {
@@ -22,11 +24,11 @@ inline bool SuitsQuickPush(const Offer& offer) {
   return offer.constructs_under_lock && !offer.type->takes_token && !offer.type->ComesBack();
 }
 inline bool SuitsQuickPush(const PushOptions& options) {
-  return !options.start_after && options.start_by.IsNever() && options.label.empty() &&
-         !os::CanStop(options.stop);
+  return options.start_by.IsNever() && options.label.empty() && !os::CanStop(options.stop);
 }
 
-// One push of a job that needs a ticket. It reads only the priority and the key of its options.
+// One push of a job that needs a ticket. It reads only the priority, the key and the delay of its
+// options.
 template <std::derived_from<Ticket> T>
 class QuickPush {
  public:
@@ -36,13 +38,16 @@ class QuickPush {
         thread_(engine_.identity().CallingThread()),
         offer_(offer),
         options_(options),
-        lane_(target.lane != nullptr || (options != nullptr && (options->priority != 0 || options->key))
+        lane_(target.lane != nullptr ||
+                      (options != nullptr &&
+                       (options->priority != 0 || options->key || options->start_after))
                   ? &engine_.LaneOrOwn(target.lane)
                   : nullptr),
         ticket_(engine_.MakeTicket<T>(thread_, {lane_, options != nullptr && options->key},
                                       *offer.type, std::forward<Args>(args)...)) {
     if (lane_ != nullptr) {
-      ticket_->conditions()->priority = lane_->PriorityOf(options != nullptr ? options->priority : 0);
+      ticket_->conditions()->priority =
+          lane_->PriorityOf(options != nullptr ? options->priority : 0);
     }
   }
 
@@ -57,8 +62,9 @@ class QuickPush {
   template <std::predicate<std::uint64_t> Accepts>
   bool TryPost(bool would_wait_for_ever, const TicketGroup* group, Accepts accepts) {
     Outbox* const outbox = engine_.OutboxOf(thread_);
-    if (outbox == nullptr) return false;
-    const Outbox::Request request{offer_, engine_.AcceptedAt(), &engine_.LaneOrOwn(lane_), would_wait_for_ever, Key()};
+    if (outbox == nullptr || IsDelayed()) return false;
+    const Outbox::Request request{offer_, engine_.AcceptedAt(), &engine_.LaneOrOwn(lane_),
+                                  would_wait_for_ever, Key()};
     if (!outbox->Post(thread_, request, *ticket_, group, accepts)) return false;
     ticket_.Leak();
     return true;
@@ -66,37 +72,53 @@ class QuickPush {
 
   template <std::predicate Accepts>
   bool TryAccept(bool would_wait_for_ever, Accepts accepts) NO_THREAD_SAFETY_ANALYSIS {
+    if (IsDelayed()) {
+      if (const std::optional<Due> due = Due::Of(*options_->start_after, os::Now()))
+        return TrySchedule(accepts, due);
+    }
+    if (lane_ != nullptr) return TrySchedule(accepts, kAtOnce);
     const EngineLock lock(engine_);
     if (lock.InForkedChild()) return false;
-    if (lane_ != nullptr) return TrySchedule(accepts);
     const auto add = [&]() NO_THREAD_SAFETY_ANALYSIS {
       if (!accepts()) return false;
       offer_.construct(ticket_->job(), offer_.source);
       engine_.backlog().Add(Ref<Ticket>::Adopt(ticket_.Leak()), engine_.AcceptedAt());
       return true;
     };
-    return engine_.TryAddToJobQueue(thread_, would_wait_for_ever, add);
+    const bool is_worker = thread_.pool == &engine_.identity();
+    if (!engine_.TryAccept(is_worker, would_wait_for_ever, add)) return false;
+    if (is_worker && would_wait_for_ever) engine_.leases().OpenOutbox(thread_);
+    return true;
   }
 
  private:
+  static constexpr std::optional<Due> kAtOnce{};
+
+  bool IsDelayed() const { return options_ != nullptr && options_->start_after; }
   std::uint64_t Key() const { return options_ != nullptr ? options_->key.value_or(0) : 0; }
 
-  // Only a keyed job can throw, and that before `accepts` is called.
+  // If it throws, that is before `accepts` is called.
   template <std::predicate Accepts>
-  bool TrySchedule(Accepts accepts) REQUIRES(engine_) {
+  bool TrySchedule(Accepts accepts, const std::optional<Due>& due) {
+    const EngineLock lock(engine_);
+    if (lock.InForkedChild()) return false;
     Conditions& job = *ticket_->conditions();
-    engine_.CollectPosts();
+    engine_.leases().CollectPosts();
     if (!engine_.lifecycle().IsOpen() || lane_->life.closed() ||
         !engine_.admission().HasPlace(*lane_, job.priority, engine_.backlog().queue().Size())) {
       return false;
     }
     const bool keyed = job.keyed != 0;
     if (keyed) engine_.schedule().ReserveKey();
-    if (!accepts()) return false;
+    if (due) engine_.schedule().ReserveDelay(job);
+    if (!accepts()) {
+      engine_.schedule().UnreserveDelay(job);
+      return false;
+    }
     engine_.schedule().PrepareReserved(job, Key());
     offer_.construct(ticket_->job(), offer_.source);
-    engine_.backlog().Add(Ref<Ticket>::Adopt(ticket_.Leak()), engine_.AcceptedAt(), std::nullopt);
-    if (engine_.workers().AreMany()) engine_.OpenWindow(thread_, *lane_, keyed);
+    engine_.backlog().Add(Ref<Ticket>::Adopt(ticket_.Leak()), engine_.AcceptedAt(), due);
+    if (engine_.workers().AreMany() && !due) engine_.leases().OpenWindow(thread_, *lane_, keyed);
     return true;
   }
 

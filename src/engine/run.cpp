@@ -81,8 +81,8 @@ class JobRun {
       job_.verdict = RefusalToRetry();
     }
     const bool runs = job_.verdict == Status::kOk || (extras != nullptr && ticket_->IsUnderWay());
-    LaneScope scope(engine_, lane, job_.turn,
-                          conditions != nullptr ? conditions->priority : 0, runs);
+    LaneScope scope(engine_, lane, job_.turn, conditions != nullptr ? conditions->priority : 0,
+                    runs);
     extras != nullptr ? AttemptWithExtras(*extras) : Execute();
     scope.EndAt(left_at_);
     if (conditions != nullptr && extras == nullptr && job_.slot.on_worker()) {
@@ -134,6 +134,7 @@ class JobRun {
   // The job needs no room to go back.
   JOBPOOL_NOINLINE void GoBack() REQUIRES(engine_) {
     LaneState& lane = *ticket_->conditions()->lane;
+    engine_.leases().CollectPosts();
     ticket_->extras()->start_by = os::kNever;
     const bool overflows = !engine_.admission().HasRoomForHeldJob(lane, engine_.load());
     if (outcome_ == Outcome::kRetry) {
@@ -208,7 +209,7 @@ void EndJob(Engine& engine, TakenJob& job, Status status) NO_THREAD_SAFETY_ANALY
 
 void EndCollectedJob(Engine& engine, Ref<Ticket> ticket, Status status) {
   const EngineLock lock(engine, Haste::kPrompt);
-  engine.outboxes().NoteRunningJobHasSlot();
+  engine.leases().outboxes().NoteRunningJobHasSlot();
   TakenJob job;
   job.ticket = std::move(ticket);
   job.slot = engine.workers().AcquireInline();
@@ -216,7 +217,7 @@ void EndCollectedJob(Engine& engine, Ref<Ticket> ticket, Status status) {
 }
 
 bool RunNextJob(Engine& engine, const WaitGroup* until_zero) {
-  if (Lineup* const lineup = engine.OpenLineup()) {
+  if (LineupRing* const lineup = engine.leases().OpenLineup()) {
     RunLineup(engine, *lineup, until_zero);
     return true;
   }

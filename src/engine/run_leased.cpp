@@ -16,11 +16,14 @@
 namespace jobpool::detail {
 namespace {
 
-// Once a lease has run out, the workers are ahead of the pushers, who had better finish their burst.
-Haste HasteToRefill(Draw::Kind drawn) { return Draw::IsCell(drawn) ? Haste::kUrgent : Haste::kNone; }
+// Once a lease has run out, the workers are ahead of the pushers, who had better finish their
+// burst.
+Haste HasteToRefill(Draw::Kind drawn) {
+  return Draw::IsCell(drawn) ? Haste::kUrgent : Haste::kNone;
+}
 
-// Draws a job with `take`, and calls `refill` with anything else that it draws but kNothing. Returns whether
-// there was one.
+// Draws a job with `take`, and calls `refill` with anything else that it draws but kNothing.
+// Returns whether there was one.
 template <std::invocable<bool> Take, std::invocable<Draw::Kind> Refill>
 bool DrawJob(Take take, Refill refill) {
   for (bool has_refilled = false;; has_refilled = true) {
@@ -40,13 +43,13 @@ JOBPOOL_NOINLINE void RefillRing(Engine& engine, Draw::Kind drawn) {
 
 JOBPOOL_NOINLINE void RefillLineup(Engine& engine, Draw::Kind drawn) {
   const EngineLock lock(engine, HasteToRefill(drawn));
-  engine.RefillLineup();
+  engine.leases().RefillLineup();
 }
 
 // One worker's stay in the lineup. It begins and ends under the lock.
 class LineupRun {
  public:
-  LineupRun(Engine& engine, Lineup& lineup, const WaitGroup* until_zero)
+  LineupRun(Engine& engine, LineupRing& lineup, const WaitGroup* until_zero)
       : engine_(engine),
         lineup_(lineup),
         until_zero_(until_zero),
@@ -54,7 +57,7 @@ class LineupRun {
 
   void Run() REQUIRES(engine_) {
     job_.slot = engine_.workers().Acquire();
-    engine_.backlog().JoinLineup();
+    engine_.backlog().lineup().Join();
     RunThen([this]() REQUIRES(engine_) { RunJobs(); }, [this]() REQUIRES(engine_) { Leave(); });
   }
 
@@ -74,7 +77,8 @@ class LineupRun {
     const auto run = [&] {
       do {
         has_job_ = lineup_.TakeSuccessor(claim_) ||
-                   DrawJob([this](bool has_refilled) { return lineup_.Take(claim_, has_refilled); }, refill);
+                   DrawJob([this](bool has_refilled) { return lineup_.Take(claim_, has_refilled); },
+                           refill);
       } while (has_job_ && RunJob(inside));
     };
     RunThen(run, [&] { inside.SwitchTo(nullptr); });
@@ -85,8 +89,8 @@ class LineupRun {
     Ticket* const ticket = claim_.ticket();
     EnterLane(ticket);
     const bool timed = claim_.state.Has(LineupEntry::kTimed);
-    // Taking a job is a large part of a short one's cost, so a turn begins where the last one ended,
-    // unless the worker has had to wait since.
+    // Taking a job is a large part of a short one's cost, so a turn begins where the last one
+    // ended, unless the worker has had to wait since.
     began_ = !timed ? os::kNever : began_ == os::kNever ? os::Now() : began_;
     ++thread_.jobs_begun;
     inside.SwitchTo(ticket);
@@ -119,7 +123,8 @@ class LineupRun {
     thread_.worker->lineup_lane.Store<os::kRelaxed>(&lane);
     in_lane_ = job != nullptr;
     if (!in_lane_) return;
-    thread_.lineup_lane = thread_.deque->lane = &lane != &engine_.LaneOrOwn(nullptr) ? &lane : nullptr;
+    thread_.lineup_lane = thread_.deque->lane =
+        &lane != &engine_.LaneOrOwn(nullptr) ? &lane : nullptr;
     thread_.deque->priority = job->priority;
   }
   void LeaveLane() {
@@ -130,12 +135,12 @@ class LineupRun {
 
   void Leave() REQUIRES(engine_) {
     if (!has_job_) {
-      engine_.backlog().LeaveLineup(last_ended_);
+      engine_.backlog().lineup().Leave(last_ended_);
       return engine_.Release(std::move(job_.slot));
     }
     const bool timed = began_ != os::kNever;
     job_.ticket = Ref<Ticket>::Adopt(claim_.ticket());
-    engine_.backlog().LeaveLineupWith(claim_, job_, timed);
+    job_.turn = engine_.backlog().lineup().LeaveWith(claim_, timed);
     if (thread_.deque->set_aside) engine_.fork_board().Withdraw(*thread_.deque);
     LeaveLane();
     if (job_.turn.lane != nullptr) {
@@ -145,10 +150,10 @@ class LineupRun {
   }
 
   Engine& engine_;
-  Lineup& lineup_;
+  LineupRing& lineup_;
   const WaitGroup* const until_zero_;
   ThreadState& thread_;
-  Lineup::Claim claim_;
+  LineupRing::Claim claim_;
   // The state of the last entry that it ended. At first it names none.
   std::optional<LineupEntry::State> last_ended_;
   // It has the worker's slot throughout, and the job if that is a plain one.
@@ -197,7 +202,8 @@ JOBPOOL_FLATTEN void RunPlainJobs(Engine& engine, TakenJob& job, const WaitGroup
   RunThen(run, finish);
 }
 
-void RunLineup(Engine& engine, Lineup& lineup, const WaitGroup* until_zero) NO_THREAD_SAFETY_ANALYSIS {
+void RunLineup(Engine& engine, LineupRing& lineup,
+               const WaitGroup* until_zero) NO_THREAD_SAFETY_ANALYSIS {
   LineupRun(engine, lineup, until_zero).Run();
 }
 

@@ -5,7 +5,7 @@
 
 #include "engine/engine.hpp"
 #include "job/taken_job.hpp"
-#include "queue/lineup.hpp"
+#include "queue/lineup_ring.hpp"
 
 namespace jobpool::detail {
 
@@ -16,6 +16,6 @@ namespace jobpool::detail {
 void RunPlainJobs(Engine& engine, TakenJob& job, const WaitGroup* until_zero) REQUIRES(engine);
 
 // Takes a worker's slot, and runs the jobs of the lineup. There may turn out to be none.
-void RunLineup(Engine& engine, Lineup& lineup, const WaitGroup* until_zero) REQUIRES(engine);
+void RunLineup(Engine& engine, LineupRing& lineup, const WaitGroup* until_zero) REQUIRES(engine);
 
 }  // namespace jobpool::detail

@@ -27,7 +27,7 @@ PoolStats StatsOf(Engine& engine) {
   PoolStats stats = StatsFrom(engine.backlog().Totals());
   stats.limit = workers.limit;
   stats.threads = workers.threads;
-  stats.running = workers.busy - engine.backlog().between_jobs();
+  stats.running = workers.busy - engine.backlog().lineup().between_jobs();
   stats.queued = engine.backlog().Queued();
   stats.waiting = engine.admission().blocked();
   stats.held = schedule.paused() ? stats.queued : schedule.queued() - schedule.startable();
@@ -49,7 +49,7 @@ PoolStats StatsOf(Target target) {
   const EngineLock lock(engine);
   if (lock.InForkedChild()) return {};
   engine.CatchUp();
-  engine.Collect(false);
+  engine.leases().CollectAll();
   return target.lane != nullptr ? StatsOf(engine, *target.lane) : StatsOf(engine);
 }
 
@@ -63,7 +63,8 @@ std::vector<RunningJob> RunningJobsOf(Engine& engine) {
     const Activity& activity = worker->activity;
     if (!activity.busy || (activity.stolen && worker->branch_ended.LoadRelaxed())) continue;
     // The lane cannot go before the end of that job has been replayed.
-    const LaneState* const leased = activity.in_lineup ? worker->lineup_lane.LoadRelaxed() : nullptr;
+    const LaneState* const leased =
+        activity.in_lineup ? worker->lineup_lane.LoadRelaxed() : nullptr;
     if (activity.in_lineup && leased == nullptr) continue;
     RunningJob& job = jobs.emplace_back(RunningJob{.worker = worker->index});
     if (leased != nullptr) job.lane = leased->name;

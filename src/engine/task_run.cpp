@@ -200,6 +200,7 @@ void TaskRun::Requeue() {
     next_.due.reset();
     *next_.status = is_late ? Status::kCancelled : Status::kClosed;
   }
+  if (next_.yields) engine.leases().CollectPosts();
   engine.backlog().Resume(ticket(), next_.due, next_.yields);
 }
 

@@ -29,7 +29,7 @@ class Waiter {
     for (std::size_t steps = 1;; ++steps) {
       try {
         if (dependencies_ != nullptr) LetOthersIn(engine_, steps);
-        if (engine_.backlog().LineupIsInUse()) CatchUp();
+        if (engine_.backlog().lineup().InUse()) CatchUp();
         if (dependencies_ != nullptr && dependencies_->Update(helper_)) continue;
         const bool reached = goal_.Reached();
         if (reached || os::HasPassed(deadline)) {
@@ -51,7 +51,7 @@ class Waiter {
  private:
   // Dependencies look at the steps of many jobs, which must therefore all be taken under the lock.
   JOBPOOL_NOINLINE void CatchUp() REQUIRES(engine_) {
-    dependencies_ != nullptr ? engine_.backlog().EmptyLineup() : engine_.backlog().CatchUp();
+    dependencies_ != nullptr ? engine_.backlog().lineup().RecallAll() : engine_.backlog().CatchUp();
   }
 
   // Takes one step, and returns false if there is none left to take.
@@ -61,7 +61,7 @@ class Waiter {
     if (first != nullptr) {
       const Obstacle obstacle = helper_.ObstacleTo(*first);
       if (obstacle == Obstacle::kNone) {
-        if (!engine_.backlog().Reclaim(*first)) return true;
+        if (!engine_.backlog().lineup().Reclaim(*first)) return true;
         goal_.BeforeJob(true);
         helper_.Run(*first);
         may_spin_ = true;
@@ -78,7 +78,7 @@ class Waiter {
   JOBPOOL_NOINLINE bool RunAnyJob() REQUIRES(engine_) {
     const WaitGroup* const count =
         goal_.kind() == Goal::Kind::kCount ? &engine_.wait_group() : nullptr;
-    engine_.CollectIfQueueIsShort();
+    engine_.leases().CollectIfQueueIsShort();
     return engine_.backlog().Waiting() != 0 && helper_.Borrow() && RunNextJob(engine_, count);
   }
 

@@ -38,7 +38,7 @@ bool UrgentJobWaits(Engine& engine, const LaneState* lane, int priority) {
   if (!engine.HasUsedSchedule()) return false;
   const EngineLock lock(engine, Haste::kPrompt);
   if (lock.InForkedChild()) return false;
-  if (priority < 0) engine.CollectPosts();
+  if (priority < 0) engine.leases().CollectPosts();
   if (engine.backlog().Outranks(priority) && !engine.workers().AnyToSpare()) return true;
   if (lane == nullptr || lane->FreeSlots() != 0 || engine.schedule().paused()) return false;
   Conditions* const first = lane->FirstReady();

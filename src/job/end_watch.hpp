@@ -20,9 +20,9 @@ class EndWatch {
     if (!AwaitsAll()) effects.Add(Effects::kAwaited);
     state_ = State::kAll;
   }
-  void NoteEnd(bool was_awaited, bool is_last, Effects& effects) {
+  void NoteEnd(bool was_awaited, bool ends_all_waits, Effects& effects) {
     if (AwaitsNone()) return;
-    if (is_last) {
+    if (ends_all_waits) {
       state_ = State::kNone;
     } else if (was_awaited) {
       AwaitAll(effects);

@@ -28,6 +28,7 @@ struct ThreadState {
     pool = forks_for = &of;
     worker_index = state.index;
     worker = &state;
+    outbox = 0;
     deque = &forks;
   }
   void LeavePool() {

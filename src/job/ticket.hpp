@@ -109,12 +109,13 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   // Makes a ticket with room for a job of `type`, and with Conditions if `placement` has a lane.
   // The job itself is made when it is accepted.
   template <std::derived_from<Ticket> T, class... Args>
-  static Ref<T> Make(TicketMemory& from, std::size_t shard, Engine& engine, Placement placement, const JobType& type,
-                     Args&&... args) {
+  static Ref<T> Make(TicketMemory& from, std::size_t shard, Engine& engine, Placement placement,
+                     const JobType& type, Args&&... args) {
     static_assert(alignof(T) <= TicketMemory::kAlignment);
     const std::size_t leading = placement.lane != nullptr ? Leading(placement.keyed) : 0;
     const std::size_t most_padding = (type.alignment - 1) & ~(alignof(T) - 1);
-    const auto [memory, shelved] = from.Allocate(leading + sizeof(T) + most_padding + type.size, shard);
+    const auto [memory, shelved] =
+        from.Allocate(leading + sizeof(T) + most_padding + type.size, shard);
     void* const place = static_cast<std::byte*>(memory) + leading;
     auto made = Ref<T>::Adopt(::new (place) T(engine, type, std::forward<Args>(args)...));
     const std::uintptr_t end = reinterpret_cast<std::uintptr_t>(place) + sizeof(T);
@@ -193,8 +194,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   // Whether a thread or a dependent waits for its end, which must then be under the lock.
   bool awaited() const { return awaited_; }
   void MarkAwaited() { awaited_ = true; }
-  // While it is leased, in the lineup or in an outbox, it may have started or ended though its stage
-  // does not say so. If it has left its lease by ending, that end is visible.
+  // While it is leased, in the lineup or in an outbox, it may have started or ended though its
+  // stage does not say so. If it has left its lease by ending, that end is visible.
   bool InLineup() const { return IsLineupPlace(lease_.LoadRelaxed()); }
   bool MayBeInLineup() const { return IsLineupPlace(lease_.Load()); }
   bool IsInOutbox() const { return lease_.Load() >= kPosted; }
@@ -226,7 +227,12 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
 
   // The steps of its life, in order. Only the engine and the job queue take them.
   void SetPusher(Sleeper* sleeper) { by_stage_.pusher = sleeper; }
-  void MarkQueued(std::uint64_t position, os::Time accepted_at);
+  void MarkQueued(std::uint64_t position, os::Time accepted_at) {
+    accepted_at_ = accepted_at;
+    MarkQueued(position);
+  }
+  // For a ticket whose time was noted when it was posted.
+  void MarkQueued(std::uint64_t position);
   void MarkClaimed();
   // For a claimed job that has not ended, and goes back to wait.
   void MarkQueuedAgain(std::uint64_t position);
@@ -295,7 +301,9 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   // Its entry in its outbox is added to this.
   static constexpr std::size_t kPosted = 0x8000;
   static bool IsLineupPlace(std::size_t lease) { return lease - 1 < kPosted - 1; }
-  void SetLease(std::size_t lease) { lease_.Store<os::kRelaxed>(static_cast<std::uint16_t>(lease)); }
+  void SetLease(std::size_t lease) {
+    lease_.Store<os::kRelaxed>(static_cast<std::uint16_t>(lease));
+  }
 
   // It is zero, or one more than its entry in the lineup, or at least kPosted.
   os::Atomic<std::uint16_t> lease_;
@@ -313,11 +321,10 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   std::unique_ptr<Controls> controls_;
 };
 
-inline void Ticket::MarkQueued(std::uint64_t position, os::Time accepted_at) {
+inline void Ticket::MarkQueued(std::uint64_t position) {
   JOBPOOL_CHECK(stage_ == Stage::kOffered);
   stage_ = Stage::kQueued;
   by_stage_.position = position;
-  accepted_at_ = accepted_at;
   OnQueued(true);
 }
 

@@ -37,6 +37,25 @@ struct Activity {
   os::Time began = os::kNever;
 };
 
+// Batches that a worker has made and run without the lock ever knowing, and that are therefore as
+// good as new. Each keeps the engine, and so is never its last owner while the worker lasts.
+class SpareBatches {
+ public:
+  // Null if there is none.
+  RefCounted* Take() { return count_ != 0 ? batches_[--count_].Leak() : nullptr; }
+  void Give(Ref<RefCounted> batch) {
+    if (count_ != batches_.size()) batches_[count_++] = std::move(batch);
+  }
+  // A worker with nothing to do keeps none (P10).
+  void Clear() {
+    while (count_ != 0) batches_[--count_] = {};
+  }
+
+ private:
+  std::array<Ref<RefCounted>, 16> batches_;
+  std::size_t count_ = 0;
+};
+
 struct WorkerState : Link<> {
   explicit WorkerState(std::size_t worker_index) : index(worker_index) {}
 
@@ -51,9 +70,7 @@ struct WorkerState : Link<> {
   // that was timed.
   os::Time turn_ended{};
   std::vector<Ref<LocalValue>> locals;
-  // Batches that were never known to the lock, and so are as good as new. Each keeps the engine.
-  std::array<Ref<RefCounted>, 16> spare_batches;
-  std::size_t spare_batch_count = 0;
+  SpareBatches spare_batches;
 };
 
 // Says what the calling thread is running for a scope, which begins and ends under the lock.

@@ -143,8 +143,15 @@ inline constexpr std::size_t kLeastFrontJobs = 128;
 // If the ring does not grow with the CPUs, 10 us jobs on 64 cores fall from 94% to 39%.
 inline constexpr std::size_t kFrontJobsPerCpu = 16;
 
-// --- The lineup (queue/planner.hpp, state/backlog.hpp) ---
+// --- The lineup (state/lineup.hpp, queue/planner.hpp) ---
 
+// How many jobs it holds. With a quarter as many, batches on 16 cores fall from 89% to 65%, because
+// each refill has a fixed cost.
+inline constexpr std::size_t kLineupJobsPerCpu = 32;
+inline constexpr std::size_t kLeastLineupJobs = 128;
+inline constexpr std::size_t kMostLineupJobs = 512;
+// A lineup of fewer jobs is refilled only once it has run out.
+inline constexpr std::size_t kShortestRefilled = 8;
 // While several lanes share the lineup, it holds about this much work for each worker. A longer job
 // ends the plan.
 inline constexpr Duration kPlannedTime = 200us;

@@ -49,13 +49,17 @@ class FrontRing {
       if (Draw::IsCell(draw.kind)) cells_[draw.cell & mask_].MoveTo(job);
       return draw.kind;
     }
+    // The outboxes' counter. A job that pushes jobs writes it just before its worker draws the
+    // next, so it is on that word's cache line.
+    os::Atomic<std::uint64_t>& stamps() { return stamps_; }
 
    private:
     friend class FrontRing;
 
     const std::unique_ptr<Cell[]> cells_;
     const std::size_t mask_;
-    LeaseWord word_;
+    alignas(os::kCacheLine) LeaseWord word_;
+    os::Atomic<std::uint64_t> stamps_;
   };
 
   explicit FrontRing(std::size_t cells)

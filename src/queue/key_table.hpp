@@ -42,7 +42,10 @@ class SpareKeys {
     Reserve(count);
     promised_ += count;
   }
-  void Unpromise(std::size_t count) { promised_ -= count; }
+  void Unpromise(std::size_t count) {
+    promised_ -= count;
+    for (; count != 0 && count_ > kMost + promised_; --count) delete Take();
+  }
 
   // It must have been reserved or promised.
   Key* Take() {
@@ -78,7 +81,8 @@ class KeyTable {
   // The job that holds the key, or null.
   Ticket* HeadOf(std::uint64_t value) const;
 
-  // Puts the job last in its key's line, and returns whether it holds the key. It may take one key from `spare`.
+  // Puts the job last in its key's line, and returns whether it holds the key. It may take one key
+  // from `spare`.
   bool Join(Ticket& ticket, std::uint64_t value, SpareKeys& spare) noexcept;
   // Starts to fetch what that will write. Each `depth`, from 0 to 2, follows the one before.
   void PrefetchToJoin(std::uint64_t value, int depth) {
@@ -86,14 +90,16 @@ class KeyTable {
     if (depth == 0) return os::PrefetchToWrite(&bucket);
     if (bucket == nullptr) return;
     if (depth == 1) return os::PrefetchToWrite(bucket);
-    os::PrefetchToWrite(bucket->value != value ? static_cast<const void*>(bucket->next_in_bucket) : bucket->behind.Back());
+    os::PrefetchToWrite(bucket->value != value ? static_cast<const void*>(bucket->next_in_bucket)
+                                               : bucket->behind.Back());
   }
   // Takes the job out of its key's line. Returns the job that thereby comes to hold it, or null.
   Ticket* Leave(Ticket& ticket, SpareKeys& spare);
   // Starts to fetch what Leave will write, when the job that holds the key leaves it.
   void PrefetchToLeave(const Key& key) {
     const Ticket* const next = key.behind.Front();
-    next != nullptr ? PrefetchTicket(reinterpret_cast<const Conditions*>(next) - 1) : os::PrefetchToWrite(&BucketOf(key.value));
+    next != nullptr ? PrefetchTicket(reinterpret_cast<const Conditions*>(next) - 1)
+                    : os::PrefetchToWrite(&BucketOf(key.value));
   }
   // The job that is just ahead of one that does not hold its key.
   static Ticket& Before(const Ticket& ticket) {

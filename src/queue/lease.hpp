@@ -2,7 +2,6 @@
 #pragma once
 
 #include <os/atomic.hpp>
-#include <os/cache_line.hpp>
 #include <os/compiler.hpp>
 #include <os/spin.hpp>
 
@@ -42,23 +41,18 @@ struct Draw {
 // compare-and-swap would fail more often the more CPUs there are.
 //
 // The word also carries the cells to the workers, and what the workers have done back to the lock.
-class alignas(os::kCacheLine) LeaseWord {
+// The number of cells must be a power of two, up to 2,048.
+class LeaseWord {
  public:
-  // A ring may have this many cells at most, and their number must be a power of two.
-  static constexpr std::size_t kMostCells = 2048;
-
   // A worker that draws nothing must take the lock before it tries again. It says whether it
   // `has_refilled` after a kNothingYet.
   Draw Try(bool has_refilled) {
-    for (Draw::Kind kind = Draw::Kind::kCell;; kind = Draw::Kind::kCellAfterWait) {
-      const Run run(word_.Add(Run::kOneTry));
-      if (run.tries < run.length) [[likely]] {
-        return {run.tries == run.refill ? Draw::Kind::kCellAndRefill : kind,
-                static_cast<std::size_t>(run.first_cell + run.tries)};
-      }
-      if (run.continues && run.tries == run.length) return {Draw::Kind::kNothingYet};
-      if (!run.continues || !AwaitNextRun(has_refilled)) return {};
+    const std::uint64_t word = word_.Add(Run::kOneTry);
+    const Run run(word);
+    if (run.tries >= run.length) [[unlikely]] {
+      return TryNextRun(word, has_refilled);
     }
+    return run.Drawn(Draw::Kind::kCell);
   }
 
  private:
@@ -78,6 +72,11 @@ class alignas(os::kCacheLine) LeaseWord {
           refill(word >> kBits & kMask),
           length(word & kMask) {}
 
+    Draw Drawn(Draw::Kind usual) const {
+      return {tries == refill ? Draw::Kind::kCellAndRefill : usual,
+              static_cast<std::size_t>(first_cell + tries)};
+    }
+
     std::uint64_t tries;
     bool continues;
     std::uint64_t first_cell;
@@ -85,16 +84,26 @@ class alignas(os::kCacheLine) LeaseWord {
     std::uint64_t length;
   };
 
+  JOBPOOL_NOINLINE Draw TryNextRun(std::uint64_t word, bool has_refilled) {
+    Run run(word);
+    for (; run.tries >= run.length; run = Run(word_.Add(Run::kOneTry))) {
+      if (run.continues && run.tries == run.length) return {Draw::Kind::kNothingYet};
+      if (!run.continues || !AwaitNextRun(has_refilled)) return {};
+    }
+    return run.Drawn(Draw::Kind::kCellAfterWait);
+  }
+
   // If all the workers came to the lock whenever the pushers fell behind, they would keep the
   // pushers from it, and those would never catch up.
   //
   // The one that has been to the lock knows that there was no job, so it gives up first, for all.
-  JOBPOOL_NOINLINE bool AwaitNextRun(bool has_refilled) {
+  bool AwaitNextRun(bool has_refilled) {
     const auto has_news = [this] {
       const Run run(word_.LoadRelaxed());
       return run.tries <= run.length || !run.continues;
     };
-    const os::Duration limit = tuning::kSpin + (has_refilled ? os::Duration() : 2 * tuning::kLongestDeferral);
+    const os::Duration limit =
+        tuning::kSpin + (has_refilled ? os::Duration() : 2 * tuning::kLongestDeferral);
     if (os::YieldUntil(has_news, tuning::kStalledOwner, limit)) return true;
     std::uint64_t word = word_.LoadRelaxed();
     word_.CompareExchange<os::kRelaxed>(word, word & ~Run::kContinues);

@@ -96,7 +96,7 @@ class LineupEntry {
       const std::uint64_t ended =
           state.WithValue(static_cast<std::uint64_t>(took.count())) | kEnded;
       if (word_.CompareExchange(state.word_, ended)) return true;
-      if (state.number() != claim.state.number()) break;
+      if (state.Has(kRecalled) || state.number() != claim.state.number()) break;
       claim.state = state;
     }
     return false;

@@ -30,8 +30,6 @@ namespace jobpool::detail {
 struct alignas(os::kCacheLine) OutboxBoard {
   static constexpr std::size_t kMostOutboxes = 256;
 
-  // It rises by one with each post.
-  os::Atomic<std::uint64_t> stamps;
   // A bit for each outbox that has had a post since it was last collected.
   std::array<os::Atomic<std::uint64_t>, kMostOutboxes / 64> used;
   // The high half counts its changes. The low half is the room in the pool's own queue when the
@@ -75,7 +73,9 @@ class Outbox {
     std::uint64_t key = 0;
   };
 
-  Outbox(std::size_t number, OutboxBoard& board) : number_(number), board_(board) {}
+  // All of a pool's outboxes count their posts in `stamps`.
+  Outbox(std::size_t number, OutboxBoard& board, os::Atomic<std::uint64_t>& stamps)
+      : stamps_(stamps), number_(number), board_(board) {}
 
   // --- For its thread. A post returns false, and does nothing, if the lock is needed after all.
   // ---
@@ -115,7 +115,7 @@ class Outbox {
   std::uint64_t TakeBack(const ThreadState& thread, const Ticket& ticket) {
     const os::Lock lock(mutex_);
     const std::uint64_t number = collected_ + (ticket.outbox_entry() - collected_) % kSize;
-    if (owner_ != &thread || number >= tail_) return kNone;
+    if (!IsWorkersOwn(thread) || number >= tail_) return kNone;
     Entry& entry = EntryOf(number);
     if (entry.state != Entry::State::kPosted || entry.ticket != &ticket) return kNone;
     entry.state = Entry::State::kRunning;
@@ -124,8 +124,8 @@ class Outbox {
   std::uint64_t TakeBack(const ThreadState& thread, const TicketGroup& group, std::uint64_t from,
                          Ticket*& ticket) {
     const os::Lock lock(mutex_);
-    for (std::uint64_t number = std::max(from, collected_); owner_ == &thread && number < tail_;
-         ++number) {
+    if (!IsWorkersOwn(thread)) return kNone;
+    for (std::uint64_t number = std::max(from, collected_); number < tail_; ++number) {
       Entry& entry = EntryOf(number);
       if (entry.state != Entry::State::kPosted || entry.group != &group) continue;
       entry.state = Entry::State::kRunning;
@@ -189,6 +189,11 @@ class Outbox {
 
   Entry& EntryOf(std::uint64_t number) const { return buffers_->entries[number % kSize]; }
 
+  // A caller that helps may have a window from before, and nothing is taken back from that.
+  bool IsWorkersOwn(const ThreadState& thread) const REQUIRES(mutex_) {
+    return owner_ == &thread && terms_.window == nullptr;
+  }
+
   bool Accepts(ThreadState& thread, const Request& request, const Conditions* job)
       REQUIRES(mutex_) {
     if (owner_ != &thread) {
@@ -196,7 +201,8 @@ class Outbox {
       return false;
     }
     if (tail_ - emptied_.Load() >= std::min(kSize, lease_limits.outbox)) return false;
-    if (terms_.window == nullptr) return job == nullptr && request.would_wait_for_ever;
+    if (terms_.window == nullptr)
+      return job == nullptr && request.would_wait_for_ever && thread.pool != nullptr;
     return terms_.places != 0 && terms_.window == request.lane &&
            (job == nullptr ? terms_.priority >= 0
                            : job->priority <= terms_.priority && (job->keyed == 0 || terms_.keys));
@@ -206,7 +212,7 @@ class Outbox {
   std::uint64_t Stamp() REQUIRES(mutex_) {
     os::PrefetchToWrite(&EntryOf(tail_));
     if (!was_used_) MarkUsed();
-    return board_.stamps.Add(1);
+    return stamps_.Add(1);
   }
   void MarkUsed() REQUIRES(mutex_) {
     was_used_ = true;
@@ -259,6 +265,7 @@ class Outbox {
   // the count of the jobs that it has begun must be above, for there to be room for one more.
   std::uint64_t room_word_ = 0;
   std::uint64_t full_until_ = 0;
+  os::Atomic<std::uint64_t>& stamps_;
   const std::size_t number_;
   OutboxBoard& board_;
   Ended ended_ GUARDED_BY(mutex_);

@@ -11,7 +11,9 @@ namespace {
 
 // A job with extras may have an alarm to set or a label to show, or may come back. Any other needs
 // nothing of the lock to start.
-bool MayJoinLineup(const Ticket& ticket) { return ticket.extras() == nullptr && !ticket.Cancelled(); }
+bool MayJoinLineup(const Ticket& ticket) {
+  return ticket.extras() == nullptr && !ticket.Cancelled();
+}
 
 }  // namespace
 
@@ -82,7 +84,8 @@ void Planner::NoteEnlisted(Conditions& job, Arrival arrival) {
   } else if (job.holds != 0 && (job.priority > priority_ || !lane.queue_.PassedAreInOrder())) {
     is_foreseen = false;
   } else if (arrival != Arrival::kNewest && job.priority == priority_) {
-    is_foreseen = arrival == Arrival::kByKey && job.number > sources_[lane.source_ - 1U].cursor.reached();
+    is_foreseen =
+        arrival == Arrival::kByKey && job.number > sources_[lane.source_ - 1U].cursor.reached();
   }
   if (!is_foreseen) Outdate();
 }
@@ -93,7 +96,7 @@ bool Planner::HasJob(const Source& source, const JobQueue& queue) const {
 
 // Among several lanes the lineup holds only a short time's work, so that a lane whose jobs have
 // become longer or shorter soon has its true share again.
-void Planner::Extend(Lineup& lineup, JobQueue& queue, std::size_t most, std::size_t workers,
+void Planner::Extend(LineupRing& lineup, JobQueue& queue, std::size_t most, std::size_t workers,
                      std::uint64_t last_arrival) {
   lineup.PrefetchForAdding();
   if (source_count_ == 1) {
@@ -116,11 +119,13 @@ void Planner::Extend(Lineup& lineup, JobQueue& queue, std::size_t most, std::siz
     if (HasJob(source, queue)) rivals[rival_count++] = &source;
   }
   while (most != 0 && rival_count != 0 && time_left > os::Duration::zero()) {
-    Source*& source = *std::ranges::min_element(std::span(rivals.data(), rival_count), {}, &Source::used);
+    Source*& source =
+        *std::ranges::min_element(std::span(rivals.data(), rival_count), {}, &Source::used);
     const os::Duration job = source->lane->share_.TypicalJob();
     if (job > tuning::kPlannedTime) return;
     const auto slice = static_cast<std::size_t>(tuning::kSliceTime / job);
-    const std::size_t added = AddFrom(*source, lineup, queue, std::clamp<std::size_t>(slice, 1, most), last_arrival);
+    const std::size_t added =
+        AddFrom(*source, lineup, queue, std::clamp<std::size_t>(slice, 1, most), last_arrival);
     if (added == 0) return;
     charge(*source, added);
     most -= added;
@@ -130,15 +135,17 @@ void Planner::Extend(Lineup& lineup, JobQueue& queue, std::size_t most, std::siz
 
 // Returns how many jobs it has reached. A job that is behind one which is not in the lineup is left
 // out, because that one ends under the lock.
-JOBPOOL_NOINLINE JOBPOOL_FLATTEN std::size_t Planner::AddFrom(Source& source, Lineup& lineup, JobQueue& queue,
-                                 std::size_t most, std::uint64_t last_arrival) {
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN std::size_t Planner::AddFrom(Source& source, LineupRing& lineup,
+                                                              JobQueue& queue, std::size_t most,
+                                                              std::uint64_t last_arrival) {
   const bool has_job_queue = HasJobQueue(source);
   const std::size_t before = lineup.undrawn();
   std::size_t reached = 0;
   for (; reached != most && lineup.MakeSpace(); ++reached) {
     Conditions* const next = source.cursor.HasNext() ? source.cursor.Next() : nullptr;
     if (has_job_queue &&
-        (next == nullptr || queue.HasUnplannedBefore({next->ticket().position(), next->number}, last_arrival))) {
+        (next == nullptr ||
+         queue.HasUnplannedBefore({next->ticket().position(), next->number}, last_arrival))) {
       if (!AddFromJobQueue(lineup, queue, timed_ ? source.lane : nullptr)) break;
       continue;
     }
@@ -147,7 +154,8 @@ JOBPOOL_NOINLINE JOBPOOL_FLATTEN std::size_t Planner::AddFrom(Source& source, Li
     const Ticket* const ahead = next->holds != 0 ? &KeyTable::Before(ticket) : nullptr;
     if (ahead == nullptr || ahead->InLineup()) {
       if (!MayJoinLineup(ticket)) break;
-      const Lineup::Job job{&ticket, source.lane, timed_, IsAwaited(ticket), next->keyed != 0 ? next->key() : nullptr};
+      const LineupRing::Job job{&ticket, source.lane, timed_, IsAwaited(ticket),
+                                next->keyed != 0 ? next->key() : nullptr};
       ahead == nullptr ? lineup.Add(job) : lineup.AddBehind(*ahead, job);
     }
     source.cursor.MovePast(*next);
@@ -156,7 +164,7 @@ JOBPOOL_NOINLINE JOBPOOL_FLATTEN std::size_t Planner::AddFrom(Source& source, Li
   return reached;
 }
 
-bool Planner::AddFromJobQueue(Lineup& lineup, JobQueue& queue, LaneState* lane) const {
+bool Planner::AddFromJobQueue(LineupRing& lineup, JobQueue& queue, LaneState* lane) const {
   if (Ticket* const ticket = queue.UnplannedTicket()) {
     if (!MayJoinLineup(*ticket)) return false;
     queue.PlanTicket();

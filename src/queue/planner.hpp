@@ -8,7 +8,7 @@
 #include "job/conditions.hpp"
 #include "queue/job_queue.hpp"
 #include "queue/lane_state.hpp"
-#include "queue/lineup.hpp"
+#include "queue/lineup_ring.hpp"
 
 #include <array>
 #include <cstddef>
@@ -57,7 +57,7 @@ class Planner {
   // Whether every lane of the plan has a slot for each of so many `threads`.
   bool HasSlotsFor(std::size_t threads) const;
   // Adds up to `most` jobs to the lineup, from which so many `workers` draw.
-  void Extend(Lineup& lineup, JobQueue& queue, std::size_t most, std::size_t workers,
+  void Extend(LineupRing& lineup, JobQueue& queue, std::size_t most, std::size_t workers,
               std::uint64_t last_arrival);
 
   // --- Changes ---
@@ -65,7 +65,7 @@ class Planner {
   void Outdate() {
     if (!active_) return;
     outdated_ = true;
-    effects_.Add(Effects::kRing);
+    effects_.Add(Effects::kLease);
   }
   // A job of one of its lanes has become ready, or is now held only for its key.
   enum class Arrival { kNewest, kByKey, kOther };
@@ -81,9 +81,9 @@ class Planner {
   bool HasJob(const Source& source, const JobQueue& queue) const;
   void Detach(LaneState& lane);
   bool HasJobQueue(const Source& source) const { return priority_ == 0 && source.lane->is_own; }
-  std::size_t AddFrom(Source& source, Lineup& lineup, JobQueue& queue, std::size_t most,
+  std::size_t AddFrom(Source& source, LineupRing& lineup, JobQueue& queue, std::size_t most,
                       std::uint64_t last_arrival);
-  bool AddFromJobQueue(Lineup& lineup, JobQueue& queue, LaneState* lane) const;
+  bool AddFromJobQueue(LineupRing& lineup, JobQueue& queue, LaneState* lane) const;
 
   bool active_ = false;
   bool outdated_ = false;
@@ -99,7 +99,8 @@ class Planner {
 // Whether somebody waits to hear of the job's end, so that it must end under the lock.
 inline bool IsAwaited(const Ticket& ticket) {
   if (ticket.awaited()) return true;
-  if (ticket.conditions() != nullptr && ticket.conditions()->lane->end_watch.AwaitsAll()) return true;
+  if (ticket.conditions() != nullptr && ticket.conditions()->lane->end_watch.AwaitsAll())
+    return true;
   const TicketGroup* const group = ticket.group();
   return group != nullptr && group->end_watch.AwaitsAll();
 }

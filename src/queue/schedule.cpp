@@ -158,8 +158,7 @@ void Schedule::Delist(Conditions& job) {
 
 void Schedule::Prepare(Conditions& job, std::optional<std::uint64_t> key, bool may_be_delayed) {
   if (key) ReserveKey();
-  if (may_be_delayed) delays_.Reserve();
-  job.may_be_delayed = may_be_delayed;
+  if (may_be_delayed) ReserveDelay(job);
   if (job.ticket().type().ComesBack()) ++job.lane->returning_;
   PrepareReserved(job, key.value_or(0));
 }
@@ -175,7 +174,7 @@ JOBPOOL_FLATTEN void Schedule::Add(Conditions& job, std::uint64_t number,
   if (due) {
     job.holds |= kForTime;
     delays_.Add(job, *due);
-    effects_.Add(Effects::kTimer);
+    if (job.by_time_of_day != 0 || due->at <= delays_.NextLook()) effects_.Add(Effects::kTimer);
   }
   Enlist(job, number == last_arrival_ && job.begun == 0 ? Planner::Arrival::kNewest
                                                         : Planner::Arrival::kOther);
@@ -293,7 +292,7 @@ JOBPOOL_FLATTEN void Schedule::Finish(Conditions& job) {
   watches_.Fire(job.ticket());
   LeaveKey(job);
   if (!lane.is_replayed_) NoteChange(lane);
-  if (job.may_be_delayed != 0) delays_.Unreserve();
+  UnreserveDelay(job);
   if (job.ticket().type().ComesBack()) --lane.returning_;
   if (--lane.unfinished_ == lane.held_count_) lane.helpers_.WakeAll(effects_);
   lane.end_watch.NoteEnd(job.ticket().awaited(), lane.unfinished_ == 0, effects_);

@@ -106,7 +106,15 @@ class Schedule {
   void ReserveKey() { spare_keys_.Reserve(1); }
   void PromiseKeys(std::size_t count) { spare_keys_.Promise(count); }
   void UnpromiseKeys(std::size_t count) { spare_keys_.Unpromise(count); }
-  // Prepare, for a job that has no delay and needs no more memory. `key` is for one that is keyed.
+  // The same for its place in the heap of delays, which it keeps until the second call.
+  void ReserveDelay(Conditions& job) {
+    delays_.Reserve();
+    job.may_be_delayed = 1;
+  }
+  void UnreserveDelay(Conditions& job) {
+    if (job.may_be_delayed != 0) delays_.Unreserve();
+  }
+  // Prepare, for a job that needs no more memory. `key` is for one that is keyed.
   void PrepareReserved(Conditions& job, std::uint64_t key) noexcept {
     LaneState& lane = *job.lane;
     if (job.keyed != 0 && !lane.keys_.Join(job.ticket(), key, spare_keys_)) job.holds |= kForKey;
@@ -188,8 +196,9 @@ class Schedule {
     Retain(lane);
     lane.next_replayed_ = std::exchange(replayed_, &lane);
   }
-  void ReplayBeginTurn(LaneState& lane) {
+  void ReplayBeginTurn(LaneState& lane, bool timed) {
     Replay(lane);
+    if (timed) planner_.NoteLeftLineup(lane);
     ++lane.running_;
   }
   void ReplayEndTurn(LaneState& lane, std::optional<os::Duration> took) {

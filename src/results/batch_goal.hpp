@@ -37,7 +37,8 @@ class BatchState::BatchGoal : public Goal {
     if (!std::exchange(is_counted_, true)) ++batch_.sleepers_;
     in_list_.Join(list_);
     const bool is_for_all = &list_ == &batch_.finish_waiters_;
-    batch_.engine_.backlog().AwaitEnd(batch_.end_watch, is_for_all ? batch_.ready_.Back() : nullptr);
+    batch_.engine_.backlog().lineup().Await(batch_.end_watch,
+                                            is_for_all ? batch_.ready_.Back() : nullptr);
     if (searches) among_searchers_.Join(batch_.searchers_);
     if (!helper.must_run_jobs()) return;
     helper.HasSlotIn(batch_.engine_.LaneOrOwn(batch_.target_.target().lane))

@@ -32,14 +32,12 @@ BatchState* BatchState::Make(Target target, const BatchOptions& options, bool ke
   const bool posts = options.window == kUnlimited && !os::CanStop(options.stop);
   const bool takes_back = posts && thread.pool == &target.engine->identity() &&
                           thread.worker != nullptr && target.lane == nullptr && !keeps_results;
-  WorkerState* const worker = thread.worker;
-  BatchState* const batch =
-      takes_back && worker->spare_batch_count != 0
-          ? static_cast<BatchState*>(worker->spare_batches[--worker->spare_batch_count].Leak())
-          : new BatchState(target, options, keeps_results, thread);
+  auto* batch =
+      takes_back ? static_cast<BatchState*>(thread.worker->spare_batches.Take()) : nullptr;
+  if (batch == nullptr) batch = new BatchState(target, options, keeps_results, thread);
+  batch->cancel_on_error_ = options.cancel_on_error;
+  batch->report_incomplete_ = options.report_incomplete;
   if (posts) {
-    batch->cancel_on_error_ = options.cancel_on_error;
-    batch->report_incomplete_ = options.report_incomplete;
     batch->poster = &thread;
     batch->takes_back_ = takes_back;
     batch->depth_at_birth_ = thread.depth;
@@ -47,14 +45,14 @@ BatchState* BatchState::Make(Target target, const BatchOptions& options, bool ke
   return batch;
 }
 
-JOBPOOL_NOINLINE BatchState::BatchState(Target target, const BatchOptions& options, bool keeps_results, ThreadState& thread)
+JOBPOOL_NOINLINE BatchState::BatchState(Target target, const BatchOptions& options,
+                                        bool keeps_results, ThreadState& thread)
     : target_(target, target.engine->ShardOf(thread)),
       engine_(*target.engine),
       order_(options.order),
       window_(options.window),
-      cancel_on_error_(options.cancel_on_error),
-      report_incomplete_(options.report_incomplete),
-      keeps_results_(keeps_results) {
+      keeps_results_(keeps_results),
+      is_of_pools_copy_(&thread == &ThisThread()) {
   CheckAtLeastOne("window", window_);
   if (os::CanStop(options.stop)) {
     const auto cancel = [](void* batch) { static_cast<BatchState*>(batch)->Cancel(); };
@@ -67,8 +65,10 @@ JOBPOOL_NOINLINE BatchState::BatchState(Target target, const BatchOptions& optio
 // Whoever posts a job after this has taken its stamp after this, and so sees the flag.
 JOBPOOL_NOINLINE void BatchState::StopPosting() {
   sharing_.Or<os::kRelaxed>(kKnown | kShared);
-  const bool has_none = poster == &engine_.identity().CallingThread() && (posts_out_ == 0 || is_drained_);
-  if (!has_none && engine_.outboxes().HasNewPostsAndPublish()) engine_.Collect(false);
+  const bool has_none =
+      poster == &engine_.identity().CallingThread() && (posts_out_ == 0 || is_drained_);
+  if (!has_none && engine_.leases().outboxes().HasNewPostsAndPublish())
+    engine_.leases().CollectAll();
 }
 
 void BatchState::NoteCollected() {
@@ -77,7 +77,8 @@ void BatchState::NoteCollected() {
   ++unfinished_;
 }
 
-JOBPOOL_FLATTEN bool BatchState::QueueQuickly(const Offer& offer, const PushOptions* options) NO_THREAD_SAFETY_ANALYSIS {
+JOBPOOL_FLATTEN bool BatchState::QueueQuickly(const Offer& offer, const PushOptions* options)
+    NO_THREAD_SAFETY_ANALYSIS {
   const bool would_wait_for_ever = options == nullptr || options->wait.IsNever();
   QuickPush<BatchTicket> push(target_.target(), offer, options, *this);
   const auto may_post = [&](std::uint64_t number) {
@@ -145,7 +146,8 @@ Status BatchState::Queue(const Offer& offer, const PushOptions& options, Gate ga
   return suits && QueueQuickly(offer, &options) ? Status::kOk : QueueSlowly(offer, options, gate);
 }
 
-JOBPOOL_NOINLINE Status BatchState::QueueSlowly(const Offer& offer, const PushOptions& options, Gate gate) {
+JOBPOOL_NOINLINE Status BatchState::QueueSlowly(const Offer& offer, const PushOptions& options,
+                                                Gate gate) {
   Ref<BatchState> keep;
   PendingPush push(target_.target(), options, WhenFull::kWait);
   if (gate != kRateAndPause) push.ExemptFromRate();
@@ -364,9 +366,10 @@ void BatchState::Nudge() {
 void BatchState::Finish() noexcept {
   ThreadState& thread = engine_.identity().CallingThread();
   if (!RunOwnPosts(thread)) return FinishUnderLock();
-  WorkerState* const worker = thread.pool == &engine_.identity() ? thread.worker : nullptr;
-  if (worker == nullptr || worker->spare_batch_count == worker->spare_batches.size()) return DropRef();
-  worker->spare_batches[worker->spare_batch_count++] = Ref<RefCounted>::Adopt(this);
+  auto self = Ref<RefCounted>::Adopt(this);
+  if (is_of_pools_copy_ && thread.pool == &engine_.identity() && thread.worker != nullptr) {
+    thread.worker->spare_batches.Give(std::move(self));
+  }
 }
 
 // It cannot wait for the job that it is called from, nor for one that needs that job to end. Jobs
@@ -391,7 +394,7 @@ JOBPOOL_NOINLINE void BatchState::FinishUnderLock() noexcept {
     }
     // The last job will have user code to run, and so must end under the lock.
     if (orphaned) {
-      engine_.backlog().EmptyLineup();
+      engine_.backlog().lineup().RecallAll();
       orphaned = unfinished_ != 0;
       end_watch.AwaitAll(engine_.effects());
     }

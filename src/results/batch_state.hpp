@@ -23,9 +23,9 @@
 
 namespace jobpool::detail {
 
-// The pool's lock guards it, and each public method takes that lock. But the thread that makes a batch
-// with no window or token may post its jobs. A worker may then well take them all back, and run them
-// without the lock ever knowing.
+// The pool's lock guards it, and each public method takes that lock. But the thread that makes a
+// batch with no window or token may post its jobs. A worker may then well take them all back, and
+// run them without the lock ever knowing.
 class BatchState final : public RefCounted, public TicketGroup {
  public:
   using Results = List<BatchTicket, AmongResults>;
@@ -127,8 +127,8 @@ class BatchState final : public RefCounted, public TicketGroup {
   const Keeper target_;
   Engine& engine_;
   os::Atomic<std::uint8_t> sharing_;
-  // Only the poster uses these: how many of its posts it has not run and ended by itself, and a number
-  // that none of those is before.
+  // Only the poster uses these: how many of its posts it has not run and ended by itself, and a
+  // number that none of those is before.
   std::size_t posts_out_ = 0;
   std::uint64_t first_post_ = 0;
   // It has found that those have all been collected.
@@ -142,6 +142,8 @@ class BatchState final : public RefCounted, public TicketGroup {
   bool cancel_on_error_ = false;
   bool report_incomplete_ = false;
   const bool keeps_results_;
+  // It was not made by a plug-in's copy of the library, whose code may be unloaded before the pool.
+  const bool is_of_pools_copy_;
 
   bool complete_ GUARDED_BY(engine_) = false;
   bool has_failed_ GUARDED_BY(engine_) = false;

@@ -100,7 +100,11 @@ FollowUpKind BatchTicket::OnEnded(Status status) {
   }
   if (status != Status::kOk && status != Status::kFailed) batch_.NoteMissedJob(status);
   batch_.CountFinished();
-  batch_.end_watch.NoteEnd(awaited(), batch_.unfinished_ == 0, batch_.engine_.effects());
+  // Only the first of the readers, or of those who wait for the window, is woken for this end.
+  const bool ends_all_waits = batch_.unfinished_ == 0 && batch_.readers_.Empty() &&
+                              batch_.window_waiters_.Empty() &&
+                              batch_.inside_window_waiters_.Empty();
+  batch_.end_watch.NoteEnd(awaited(), ends_all_waits, batch_.engine_.effects());
   const bool is_last = batch_.orphaned_ && batch_.unfinished_ == 0;
   return is_last ? FollowUpKind::kAsPartOfJob : FollowUpKind::kNone;
 }

@@ -112,7 +112,7 @@ class ResultTicket::Ready final : public Goal {
 
  private:
   void BeforeSleep(const Helper& helper, bool /*searches*/) override NO_THREAD_SAFETY_ANALYSIS {
-    helper.engine().backlog().Await(ticket_);
+    helper.engine().backlog().lineup().Await(ticket_);
     until_it_ends_.Join(ticket_.waiters_);
   }
   bool MayThrow() const override { return ticket_.MayAwaitOthers(); }
@@ -127,7 +127,7 @@ JOBPOOL_NOINLINE Status ResultTicket::WaitUntilEnded(os::Time deadline) {
   Engine& pool = engine();
   const EngineLock lock(pool);
   if (lock.InForkedChild()) return Status::kClosed;
-  if (IsInOutbox()) pool.Collect(false);
+  pool.leases().CollectIfPosted(*this);
   const ThreadState& thread = pool.identity().CallingThread();
   if (IsBeingEndedBy(thread) || thread.outermost_job == this) ThrowCycle(Cycle::kOwnFuture);
   Ready goal(*this);
@@ -151,8 +151,8 @@ JOBPOOL_NOINLINE void ResultTicket::ThrowFromTake(bool was_taken, Status outcome
 void ResultTicket::AwaitEnd() {
   Engine& pool = engine();
   pool.AssertHeld();
-  if (IsInOutbox()) pool.Collect(false);
-  pool.backlog().Await(*this);
+  pool.leases().CollectIfPosted(*this);
+  pool.backlog().lineup().Await(*this);
   if (InLineup()) pool.backlog().CatchUp();
 }
 

@@ -16,9 +16,11 @@ JOBPOOL_NOINLINE Status AdmitAndHelp(Engine& engine, PendingPush& push, const Of
                                      Ticket& ticket) {
   Helper helper(engine, Helper::Role::kIfInsideOrCaller);
   const Status status = push.Admit(offer);
-  if (status == Status::kOk && helper.Helps() && helper.ObstacleTo(ticket) == Obstacle::kNone) {
-    helper.Run(ticket);
-  }
+  if (status != Status::kOk || !helper.Helps()) return status;
+  engine.AssertHeld();
+  // It is not in the lineup yet, but workers may have taken slots of its lane there.
+  engine.backlog().lineup().Reclaim(ticket);
+  if (helper.ObstacleTo(ticket) == Obstacle::kNone) helper.Run(ticket);
   return status;
 }
 
@@ -31,26 +33,29 @@ ResultTicket* SubmitQuickly(Target target, const Offer& offer, const PushOptions
     ticket.BeginReading();
     return true;
   };
-  const bool accepted =
-      push.TryPost(would_wait_for_ever, nullptr, accepts) || push.TryAccept(would_wait_for_ever, accepts);
+  const bool accepted = push.TryPost(would_wait_for_ever, nullptr, accepts) ||
+                        push.TryAccept(would_wait_for_ever, accepts);
   return accepted ? &ticket : nullptr;
 }
 
 }  // namespace
 
-JOBPOOL_FLATTEN Receipt AdmitWithReceipt(Target target, const Offer& offer, const PushOptions& options) {
+JOBPOOL_FLATTEN Receipt AdmitWithReceipt(Target target, const Offer& offer,
+                                         const PushOptions& options) {
   const bool suits = SuitsQuickPush(offer) && SuitsQuickPush(options);
   ResultTicket* const ticket = suits ? SubmitQuickly(target, offer, &options) : nullptr;
   return ticket != nullptr ? Receipt(ticket) : Submit(target, offer, options, Submitter::kGoesOn);
 }
 
 JOBPOOL_FLATTEN Receipt AdmitWithReceipt(Target target, const Offer& offer) {
-  ResultTicket* const ticket = SuitsQuickPush(offer) ? SubmitQuickly(target, offer, nullptr) : nullptr;
-  return ticket != nullptr ? Receipt(ticket) : Submit(target, offer, kNoOptions.options, Submitter::kGoesOn);
+  ResultTicket* const ticket =
+      SuitsQuickPush(offer) ? SubmitQuickly(target, offer, nullptr) : nullptr;
+  return ticket != nullptr ? Receipt(ticket)
+                           : Submit(target, offer, kNoOptions.options, Submitter::kGoesOn);
 }
 
-JOBPOOL_NOINLINE JOBPOOL_FLATTEN Receipt Submit(Target target, const Offer& offer, const PushOptions& options,
-                               Submitter submitter) {
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN Receipt Submit(Target target, const Offer& offer,
+                                                const PushOptions& options, Submitter submitter) {
   Engine& engine = *target.engine;
   PendingPush push(target, options, WhenFull::kWait);
   ResultTicket& ticket = push.MakeTicket<ResultTicket>(*offer.type);

@@ -115,7 +115,7 @@ os::Time Admission::Block(Pusher& pusher, const Load& load, std::uint64_t taken,
   pusher.since = now;
   pusher.patient = true;
   patient_.PushBack(pusher);
-  effects_.Add(Effects::kRing);
+  effects_.Add(Effects::kLease);
 
   // A pusher whose job would go ahead of a queued one gets the very next place.
   const bool outranks = (plain_jobs != 0 && pusher.priority > 0) ||

@@ -2,12 +2,7 @@
 
 #include <os/compiler.hpp>
 
-#include "base/check.hpp"
-#include "policy/tuning.hpp"
-
 #include <algorithm>
-#include <bit>
-#include <new>
 #include <utility>
 
 namespace jobpool::detail {
@@ -35,14 +30,14 @@ JOBPOOL_FLATTEN void Backlog::Add(Ref<Ticket> ticket, os::Time accepted_at,
                                   const std::optional<Due>& due) {
   Conditions& job = *ticket->conditions();
   const Arrival arrival = queue_.Arrive(schedule_.NextArrival());
-  if (lineup_ != nullptr) lineup_->NotePush(*ticket);
+  lineup_.NotePush(*ticket);
   schedule_.Add(job, arrival.number, due);
   ticket.Leak()->MarkQueued(arrival.plain_jobs, accepted_at);
   Count(&Counters::accepted, *job.lane);
 }
 
 void Backlog::AddRunning(Ticket& ticket, const ThreadState& thread) {
-  ticket.MarkQueued(0, ticket.accepted_at());
+  ticket.MarkQueued(0);
   ticket.MarkClaimed();
   ticket.MarkBegun(&thread, true);
   ++counters_.accepted;
@@ -120,7 +115,7 @@ void Backlog::WithdrawScheduled(Ticket& ticket, TakenJob& job) {
 }
 
 bool Backlog::WithdrawOldest(TakenJob& job) {
-  CloseLineup();
+  lineup_.Close();
   effects_.Add(Effects::kRoom);
   return queue_.Pop(job);
 }
@@ -172,183 +167,8 @@ void Backlog::TakeBackTask(Ticket& task) {
   is_queued ? schedule_.Withdraw(*task.conditions()) : schedule_.Unsuspend(*task.conditions());
 }
 
-// Closing it shows how far the workers have got, and so may show more room.
-void Backlog::CloseRing() {
-  if (queue_.RingIsOpen()) queue_.CloseRing();
-}
-
-// --- The lineup ---
-
-std::size_t Backlog::LineupSize(std::size_t cpus) {
-  if (lease_limits.eager) return 4;
-  return std::bit_ceil(std::clamp<std::size_t>(cpus * 64, 256, 1024));
-}
-
-// The end of a keyed job makes the next one ready. If the plan has no eye on that, it must be seen.
-bool Backlog::BeginPlan() {
-  if (lineup_ == nullptr) {
-    try {
-      lineup_ = std::make_unique<Lineup>(lineup_size_);
-    } catch (const std::bad_alloc&) {
-      return false;
-    }
-  }
-  CloseRing();
-  if (!schedule_.BeginPlan(!queue_.Empty())) return false;
-  queue_.BeginPlan();
-  drawn_before_plan_ = lineup_->lease().drawn();
-  lineup_in_use_ = true;
-  return lineup_->RecallEach([](const Lineup::Job& job) {
-    const Conditions* const conditions = job.ticket != nullptr ? job.ticket->conditions() : nullptr;
-    return conditions != nullptr && conditions->keyed != 0 && !conditions->lane->IsPlanned();
-  });
-}
-
-Lineup* Backlog::FillLineup(std::size_t threads, bool for_newcomer) {
-  Planner& planner = schedule_.planner();
-  if (planner.outdated()) EndPlan();
-  for (bool is_new = !planner.active();; is_new = true) {
-    if ((is_new && !BeginPlan()) || !planner.HasSlotsFor(threads)) break;
-    schedule_.NextLane(!queue_.Empty());
-    if (planner.outdated()) break;
-    const std::size_t undrawn = lineup_->undrawn();
-    const auto drawn = static_cast<std::size_t>(lineup_->lease().drawn() - drawn_before_plan_);
-    lineup_length_ = std::min(std::max({lineup_length_, drawn, threads + 1}), lineup_size_ / 2);
-    const std::size_t length = std::min(lineup_length_, lease_limits.lineup);
-    if (undrawn < length) {
-      planner.Extend(*lineup_, queue_, length - undrawn, threads, schedule_.last_arrival());
-    }
-    if (lineup_->undrawn() != 0) {
-      schedule_.NotePlannedChoices();
-      return lineup_.get();
-    }
-    if (!for_newcomer) return nullptr;
-    if (is_new) break;
-    EndPlan();
-  }
-  CloseLineup();
-  return nullptr;
-}
-
-void Backlog::OpenLineup(std::size_t refill_after, bool continues) {
-  if (continued_ == Continued::kRing) DismissWaitingWorkers();
-  // With few jobs left, the worker that draws nothing comes soon enough.
-  const std::size_t undrawn = lineup_->undrawn();
-  const bool has_more = undrawn >= (lease_limits.eager ? 2 : 8) &&
-                        (Waiting() > undrawn || 2 * undrawn > lineup_size_ / 2);
-  lineup_->Open(std::min(refill_after, has_more ? undrawn / 2 : SIZE_MAX), continues);
-  continued_ = lineup_->lease().MayBeAwaited() ? Continued::kLineup : Continued::kNone;
-}
-
-JOBPOOL_NOINLINE void Backlog::EndPlan() {
-  const std::size_t discarded = lineup_->Close();
-  const auto drawn = static_cast<std::size_t>(lineup_->lease().drawn() - drawn_before_plan_);
-  lineup_was_cut_short_ = discarded != 0;
-  if (discarded != 0) lineup_length_ = std::min(lineup_length_, drawn / 2);
-  schedule_.planner().End();
-  effects_.Add(Effects::kRing);
-  ReplayLineup();
-}
-
-void Backlog::EmptyLineup() {
-  CloseLineup();
-  if (!lineup_in_use_) return;
-  lineup_->RecallEach([](const Lineup::Job& /*job*/) { return true; });
-  ReplayLineup();
-}
-
-void Backlog::RecallAwaited() {
-  if (!lineup_in_use_) return;
-  const bool needs_replay = !lineup_->RecallEach(
-      [](const Lineup::Job& job) { return job.ticket != nullptr && IsAwaited(*job.ticket); });
-  if (needs_replay) ReplayLineup();
-}
-
-// Whoever takes the job takes a slot of its lane, which a worker between two jobs counts on.
-JOBPOOL_NOINLINE bool Backlog::ReclaimFromLineup(Ticket& ticket) {
-  if (ticket.stage() != Ticket::Stage::kQueued) return true;
-  const Conditions* const job = ticket.conditions();
-  const bool affects_others = job != nullptr && job->lane->IsPlanned() &&
-                              (job->keyed != 0 || job->lane->limit() != kUnlimited);
-  if (affects_others || (ticket.InLineup() && schedule_.planner().timed())) {
-    EndPlan();
-    return false;
-  }
-  if (!ticket.InLineup() || lineup_->Revoke(ticket)) return true;
-  ReplayLineup();
-  return false;
-}
-
-void Backlog::LeaveLineupWith(const Lineup::Claim& claim, TakenJob& job, bool timed) {
-  if (lineup_->AwaitsStart(claim.state)) CatchUp();
-  lineup_->Forget(claim);
-  // The least charge says that the turn is timed.
-  const Conditions* const conditions =
-      job.ticket.get() != nullptr ? job.ticket->conditions() : nullptr;
-  LaneState* const own = timed ? &schedule_.own_lane() : nullptr;
-  job.turn = {conditions != nullptr ? conditions->lane : own, os::Duration(timed ? 1 : 0)};
-}
-
-JOBPOOL_NOINLINE JOBPOOL_FLATTEN void Backlog::ReplayLineup() {
-  const bool chooses = schedule_.Chooses();
-  std::uint32_t starts = 0;
-  std::uint32_t ends = 0;
-  const auto start = [&](const Lineup::Job& job) { return ReplayStart(job) && ++starts != 0; };
-  const auto end = [&](const Lineup::Job& job, os::Duration took) {
-    ReplayEnd(job, took);
-    ++ends;
-  };
-  lineup_->Replay(start, end);
-  schedule_.EndReplay();
-  counters_.taken += starts;
-  if (chooses) chosen_ += starts;
-  between_jobs_ += ends - starts;
-  if (starts != 0) effects_.Add(Effects::kWork | Effects::kWorkerBusy);
-  if (ends != 0) effects_.Add(Effects::kRoom);
-  lineup_in_use_ = LineupIsOpen() || !lineup_->Empty();
-}
-
-// A job may be seen to have started before the one ahead of it in its key is seen to have ended.
-bool Backlog::ReplayStart(const Lineup::Job& job) {
-  Ticket* const ticket = job.ticket;
-  if (job.lane != nullptr) {
-    if (ticket != nullptr && ticket->IsHeld()) return false;
-    schedule_.ReplayBeginTurn(*job.lane);
-    if (job.timed) schedule_.planner().NoteLeftLineup(*job.lane);
-    ++job.lane->counters_.taken;
-  }
-  if (ticket == nullptr) {
-    queue_.CountPlainJobTaken();
-    return true;
-  }
-  if (ticket->conditions() == nullptr) {
-    queue_.Withdraw(*ticket).Leak();
-  } else {
-    ticket->MarkClaimed();
-    schedule_.Withdraw(*ticket->conditions());
-  }
-  ticket->MarkBegun(nullptr, true);
-  return true;
-}
-
-// Nobody awaits the job, so its end calls for no user code.
-void Backlog::ReplayEnd(const Lineup::Job& job, os::Duration took) {
-  Ticket* const ticket = job.ticket;
-  if (job.lane != nullptr) {
-    schedule_.ReplayEndTurn(*job.lane, job.timed ? std::optional(took) : std::nullopt);
-  }
-  Finish(ticket, Status::kOk);
-  if (ticket == nullptr) return;
-  [[maybe_unused]] const FollowUpKind follow_up = ticket->MarkEnded(Status::kOk);
-  JOBPOOL_CHECK(follow_up == FollowUpKind::kNone);
-  ticket->LeaveLease();
-  ticket->DropRef();
-}
-
-// --- Clearing ---
-
 void Backlog::BeginClear(LaneState* lane) {
-  CloseLineup();
+  lineup_.Close();
   schedule_.MarkCleared(lane);
   if (lane == nullptr || lane->Queued() != 0) WakeWaitersOfCleared();
   ++(lane != nullptr ? lane->clearing_ : clearing_);
@@ -363,7 +183,7 @@ std::size_t Backlog::EndClear(LaneState* lane) {
 }
 
 void Backlog::BeginCancel() {
-  CloseLineup();
+  lineup_.Close();
   cancelled_ = true;
   CloseRing();
   WakeWaitersOfCleared();

@@ -7,22 +7,21 @@
 #include <os/clock.hpp>
 #include <os/prefetch.hpp>
 
+#include "base/check.hpp"
 #include "base/effects.hpp"
 #include "base/ref.hpp"
 #include "base/wait_list.hpp"
 #include "job/taken_job.hpp"
 #include "job/ticket.hpp"
-#include "policy/lease_limits.hpp"
 #include "queue/counters.hpp"
 #include "queue/job_queue.hpp"
 #include "queue/lane_state.hpp"
-#include "queue/lineup.hpp"
 #include "queue/schedule.hpp"
+#include "state/lineup.hpp"
 
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <span>
 
@@ -38,7 +37,7 @@ class Backlog {
   Backlog(Effects& effects, std::size_t own_capacity, std::size_t cpus)
       : queue_(cpus),
         effects_(effects),
-        lineup_size_(LineupSize(cpus)),
+        lineup_(*this, queue_, schedule_, effects, cpus),
         schedule_(effects, own_capacity) {}
 
   const JobQueue& queue() const { return queue_; }
@@ -95,7 +94,7 @@ class Backlog {
   }
   // For a ticket with no conditions.
   void Add(Ref<Ticket> ticket, os::Time accepted_at) {
-    if (lineup_ != nullptr) lineup_->NotePush(*ticket);
+    lineup_.NotePush(*ticket);
     queue_.Push(std::move(ticket), accepted_at, schedule_.last_arrival());
     CountAdded(1);
   }
@@ -126,14 +125,14 @@ class Backlog {
 
   // The job that goes next. Returns false if none may start.
   bool Take(TakenJob& job) {
-    CloseLineup();
+    lineup_.Close();
     if (schedule_.Chooses() || clearing_ != 0 || cancelled_) return TakeChosen(job);
     if (queue_.Empty() || !queue_.Pop(job)) return false;
     ++counters_.taken;
     return true;
   }
   // A job that may start or has been cleared, out of order. This and Withdraw need a job that is
-  // not in the lineup: see Reclaim. Unless it `needs_turn`, the caller has
+  // not in the lineup: see Lineup::Reclaim. Unless it `needs_turn`, the caller has
   // a slot of its lane already.
   void Take(Ticket& ticket, TakenJob& job, bool needs_turn) {
     if (IsCleared(ticket)) return TakeCleared(ticket, job, needs_turn);
@@ -167,100 +166,39 @@ class Backlog {
   // like a job, because its coroutine must unwind, and that on a worker and in its lane.
   void Unwind(Ticket& ticket);
 
-  // --- The ring ---
+  // --- The ring and the lineup ---
 
   void CatchUp() {
     queue_.CatchUp();
-    if (lineup_in_use_) ReplayLineup();
-  }
-  void CatchUpWithRing() { queue_.CatchUp(); }
-  // Whether a new job with no conditions would come after all that may start.
-  bool AllowsPosts() const {
-    return !schedule_.Chooses() && clearing_ == 0 && !cancelled_ && !queue_.HasSpilled();
-  }
-  // The same for a new job of one of the plan's lanes, that is no more urgent than the plan.
-  bool AllowsPostsUnderPlan() const {
-    return LineupIsOpen() && !LineupIsOutdated() && AllowsLineup() && !queue_.HasSpilled();
+    lineup_.CatchUp();
   }
   // Whether the job queue's oldest job is the one that goes next.
-  bool AllowsRing() const {
-    return !schedule_.Chooses() && clearing_ == 0 && !cancelled_ && !LineupIsOpen();
-  }
+  bool GoesInOrder() const { return !schedule_.Chooses() && clearing_ == 0 && !cancelled_; }
+  bool AllowsRing() const { return GoesInOrder() && !lineup_.IsOpen(); }
   // For `continues`, see Lease::OpenUpTo.
   void OpenRing(std::size_t refill_after, bool continues) {
-    if (continued_ == Continued::kLineup) DismissWaitingWorkers();
     queue_.OpenRing(refill_after, continues);
-    continued_ = queue_.lease().MayBeAwaited() ? Continued::kRing : Continued::kNone;
   }
-  // The lease for whose next run workers may wait, once it has run out.
-  enum class Continued : std::uint8_t { kNone, kRing, kLineup };
-  Continued continued() const { return continued_; }
-  bool WorkersMayWait() { return continued_ != Continued::kNone && !ContinuedLease().IsOpen(); }
-  void DismissWaitingWorkers() {
-    ContinuedLease().Dismiss();
-    continued_ = Continued::kNone;
-  }
-  void CloseRing();
+  void CloseRing() { queue_.CloseRing(); }
+  Lease& ring_lease() { return queue_.lease(); }
 
-  // --- The lineup ---
-
-  // Whether the jobs that go next may be leased, and whether that is worth it.
+  Lineup& lineup() { return lineup_; }
+  const Lineup& lineup() const { return lineup_; }
+  // Whether the ring could not give the jobs that go next, and whether the lineup may.
+  bool NeedsLineup() const { return schedule_.Chooses() || !queue_.SuitsRing(); }
   bool AllowsLineup() const {
     return !schedule_.paused() && schedule_.unwinding() == 0 && clearing_ == 0 && !cancelled_ &&
-           !schedule_.IsWatched();
+           !schedule_.IsWatched() && !lineup_.IsOutdated();
   }
-  bool WantsLineup() const {
-    return lease_limits.lineup != 0 && (schedule_.Chooses() || !queue_.SuitsRing());
+  // These are what Take and Finish would have done for one of its jobs. The first returns false for
+  // a job that is not yet ready. The last must follow, with the number of starts.
+  bool ReplayStart(const LineupRing::Job& job);
+  void ReplayEnd(const LineupRing::Job& job, os::Duration took);
+  void EndReplay(std::size_t starts, bool were_chosen) {
+    schedule_.EndReplay();
+    counters_.taken += starts;
+    if (were_chosen) chosen_ += starts;
   }
-  bool LineupIsOpen() const { return schedule_.planner().active(); }
-  bool LineupIsOutdated() const { return schedule_.planner().outdated(); }
-  // Whether jobs were taken back from it when it was last closed, so that a worker has yet to find
-  // it empty.
-  bool lineup_was_cut_short() const { return lineup_was_cut_short_; }
-  void NoteLineupFoundEmpty() { lineup_was_cut_short_ = false; }
-  // Whether it has any job, even one that is running.
-  bool LineupIsInUse() const { return lineup_in_use_; }
-  Lineup* LineupIfLeased() const { return lineup_->lease().IsOpen() ? lineup_.get() : nullptr; }
-  // Fills it, after a CatchUp. So many `threads` may be in jobs. Returns null if it has no job to
-  // draw. Unless it is `for_newcomer`, it leaves a plan that has run out as it is.
-  Lineup* FillLineup(std::size_t threads, bool for_newcomer);
-  // Leases what it has. A worker is sent to the lock after `refill_after` jobs, or sooner.
-  void OpenLineup(std::size_t refill_after, bool continues);
-  // No job starts without the lock after this, and none is in the lineup unless it is running.
-  void CloseLineup() {
-    if (LineupIsOpen()) EndPlan();
-  }
-  // The same, and the running ones are recalled too. Nothing here is then of an earlier moment.
-  void EmptyLineup();
-  // For a ticket that the caller will take or withdraw if it is still queued after this. Returns
-  // false if it has had to catch up, so that any job may have started or ended.
-  bool Reclaim(Ticket& ticket) { return !lineup_in_use_ || ReclaimFromLineup(ticket); }
-  // Has the job end under the lock, or else has the commit catch up with its end.
-  void Await(Ticket& ticket) {
-    ticket.MarkAwaited();
-    if (ticket.InLineup() && !lineup_->Recall(ticket)) effects_.Add(Effects::kEndedUnseen);
-  }
-  // For a thread that waits until a batch or lane has no job left. `last` is its last ready job.
-  void AwaitEnd(EndWatch& watch, Ticket* last) {
-    if (last == nullptr) return watch.AwaitAll(effects_);
-    if (!watch.AwaitsNone()) return;
-    watch.AwaitLast();
-    Await(*last);
-  }
-  // For the commit: recalls the jobs that are awaited.
-  void RecallAwaited();
-
-  // The workers that are busy with the lineup, but have ended one job and not yet taken another.
-  std::size_t between_jobs() const { return between_jobs_; }
-  // A worker that joins or leaves the lineup has no job. One that brings a job to the lock, because
-  // that was recalled or has not succeeded, calls the third instead of the second.
-  void JoinLineup() { ++between_jobs_; }
-  void LeaveLineup(std::optional<LineupEntry::State> last_ended) {
-    last_ended && lineup_->HasJob(*last_ended) ? CatchUp() : lineup_->lease().CatchUp();
-    --between_jobs_;
-    effects_.Add(Effects::kWork);
-  }
-  void LeaveLineupWith(const Lineup::Claim& claim, TakenJob& job, bool timed);
 
   // Hands over the memory that a large burst left in the empty queue; null if there is none.
   JobQueue::StoragePtr Shrink() { return queue_.Oversized() ? queue_.Shrink() : nullptr; }
@@ -313,7 +251,7 @@ class Backlog {
   std::size_t CountAdded(std::size_t count) {
     counters_.accepted += count;
     effects_.Add(Effects::kWork);
-    if (lineup_in_use_ && schedule_.planner().YieldsToJobQueue()) schedule_.planner().Outdate();
+    if (lineup_.InUse() && schedule_.planner().YieldsToJobQueue()) schedule_.planner().Outdate();
     return count;
   }
   bool TakeChosen(TakenJob& job);
@@ -324,29 +262,15 @@ class Backlog {
   void Unschedule(Ticket& ticket, TakenJob& job);
   void CountCleared(const Conditions* job);
 
-  static std::size_t LineupSize(std::size_t cpus);
-  Lease& ContinuedLease() {
-    return continued_ == Continued::kRing ? queue_.lease() : lineup_->lease();
-  }
-  bool BeginPlan();
-  void EndPlan();
-  bool ReclaimFromLineup(Ticket& ticket);
-  void ReplayLineup();
-  bool ReplayStart(const Lineup::Job& job);
-  void ReplayEnd(const Lineup::Job& job, os::Duration took);
-
   JobQueue queue_;
   // Neither `taken` nor `succeeded` includes JobQueue::TakenWithoutLock.
   Counters counters_;
   Effects& effects_;
   bool cancelled_ = false;
-  bool lineup_in_use_ = false;
-  bool lineup_was_cut_short_ = false;
-  Continued continued_ = Continued::kNone;
-  std::uint32_t between_jobs_ = 0;
   // How many calls of Clear are dropping the job queue's jobs that came before `cleared_`.
   std::uint32_t clearing_ = 0;
   std::uint32_t emptying_ = 0;
+  Lineup lineup_;
   Arrival cleared_;
   std::size_t cleared_by_workers_ = 0;
   WaitList clear_waiters_;
@@ -354,15 +278,44 @@ class Backlog {
   // HasStarvedJob was last called.
   std::uint64_t chosen_ = 0;
   std::uint64_t taken_in_order_ = 0;
-  // It is made when it is first needed.
-  std::unique_ptr<Lineup> lineup_;
-  const std::size_t lineup_size_;
-  std::uint64_t drawn_before_plan_ = 0;
-  // How many jobs it is filled up to. That grows with the jobs that a plan has given, and falls to
-  // fewer when some are discarded, so that planning costs little more than the jobs that come of
-  // it.
-  std::size_t lineup_length_ = lineup_size_ / 2;
   Schedule schedule_;
 };
+
+// A job may be seen to have started before the one ahead of it in its key is seen to have ended.
+inline bool Backlog::ReplayStart(const LineupRing::Job& job) {
+  Ticket* const ticket = job.ticket;
+  if (job.lane != nullptr) {
+    if (ticket != nullptr && ticket->IsHeld()) return false;
+    schedule_.ReplayBeginTurn(*job.lane, job.timed);
+    ++job.lane->counters_.taken;
+  }
+  if (ticket == nullptr) {
+    queue_.CountPlainJobTaken();
+    return true;
+  }
+  if (ticket->conditions() == nullptr) {
+    queue_.Withdraw(*ticket).Leak();
+  } else {
+    ticket->MarkClaimed();
+    schedule_.Withdraw(*ticket->conditions());
+  }
+  ticket->MarkBegun(nullptr, true);
+  return true;
+}
+
+// Nobody awaits the job, so its end calls for no user code. Whoever finds that a ticket has left
+// the lineup must also find that it has ended.
+inline void Backlog::ReplayEnd(const LineupRing::Job& job, os::Duration took) {
+  Ticket* const ticket = job.ticket;
+  if (job.lane != nullptr) {
+    schedule_.ReplayEndTurn(*job.lane, job.timed ? std::optional(took) : std::nullopt);
+  }
+  Finish(ticket, Status::kOk);
+  if (ticket == nullptr) return;
+  [[maybe_unused]] const FollowUpKind follow_up = ticket->MarkEnded(Status::kOk);
+  JOBPOOL_CHECK(follow_up == FollowUpKind::kNone);
+  ticket->LeaveLease();
+  ticket->DropRef();
+}
 
 }  // namespace jobpool::detail

@@ -90,7 +90,7 @@ class ForkBoard {
     }
     line_.PushBack(deque);
     ++size_;
-    effects_.Add(Effects::kWork | Effects::kRing);
+    effects_.Add(Effects::kWork | Effects::kLease);
   }
   void TakeOutOfLine(ForkDeque& deque) {
     (deque.set_aside ? deque.lane->forks.set_aside_ : line_).Remove(deque);

@@ -21,7 +21,8 @@ Outboxes::Outboxes(Backlog& backlog, Admission& admission, std::size_t cpus)
     : backlog_(backlog),
       admission_(admission),
       most_(std::min(2 * cpus, OutboxBoard::kMostOutboxes)),
-      all_(std::make_unique<os::Atomic<Outbox*>[]>(most_)) {}
+      all_(std::make_unique<os::Atomic<Outbox*>[]>(most_)),
+      stamps_(backlog.queue().ring().stamps()) {}
 
 Outboxes::~Outboxes() {
   for (std::size_t number = 0; number < most_; ++number) delete all_[number].LoadRelaxed();
@@ -34,7 +35,7 @@ Outbox* Outboxes::FindUnused() {
     visited_.reserve(most_);
     taken_.reserve(most_);
     backlog_.ReserveSpill(std::bit_ceil(open_ + 1) * Outbox::kSize);
-    if (all_[open_].LoadRelaxed() == nullptr) all_[open_].Store(new Outbox(open_, board_));
+    if (all_[open_].LoadRelaxed() == nullptr) all_[open_].Store(new Outbox(open_, board_, stamps_));
     At(open_).buffers_ = std::make_unique_for_overwrite<Outbox::Buffers>();
     ++with_buffers_;
   }
@@ -72,8 +73,6 @@ void Outboxes::GiveBackWindow(Outbox& outbox) NO_THREAD_SAFETY_ANALYSIS {
 }
 
 void Outboxes::Shrink() {
-  constexpr std::size_t kKept = 4;
-  if (with_buffers_ <= kKept) return;
   while (with_buffers_ != kKept) At(--with_buffers_).buffers_ = nullptr;
   backlog_.ShrinkSpill(kKept * Outbox::kSize);
 }
@@ -92,12 +91,13 @@ void Outboxes::PublishRoom(const ThreadState& caller, std::int64_t room) NO_THRE
 // posted meanwhile may come after one in an outbox that was visited already, so it is left for the
 // next time, unless they are all being closed.
 JOBPOOL_NOINLINE void Outboxes::Collect(std::int64_t room, bool closes) NO_THREAD_SAFETY_ANALYSIS {
-  collected_ = board_.stamps.Load();
+  collected_ = stamps_.Load();
   visited_.clear();
   if (!closes) FindUsed();
   for (; closes && open_ != 0; --open_) visited_.push_back(&At(open_ - 1));
   for (const Outbox* const outbox : visited_) outbox->Prefetch();
-  for (const Outbox* const outbox : visited_) os::PrefetchToWrite(&outbox->EntryOf(outbox->collected_));
+  for (const Outbox* const outbox : visited_)
+    os::PrefetchToWrite(&outbox->EntryOf(outbox->collected_));
   for (Outbox* const outbox : visited_) {
     const os::PromptLock lock(outbox->mutex_);
     TakeFrom(*outbox, closes ? UINT64_MAX : collected_);
@@ -111,7 +111,8 @@ JOBPOOL_NOINLINE void Outboxes::Collect(std::int64_t room, bool closes) NO_THREA
 
 void Outboxes::FindUsed() {
   for (std::size_t word = 0; 64 * word < open_; ++word) {
-    for (std::uint64_t bits = board_.used[word].Exchange<os::kRelaxed>(0); bits != 0; bits &= bits - 1) {
+    for (std::uint64_t bits = board_.used[word].Exchange<os::kRelaxed>(0); bits != 0;
+         bits &= bits - 1) {
       const std::size_t number = 64 * word + static_cast<std::size_t>(std::countr_zero(bits));
       if (number < open_) visited_.push_back(&At(number));
     }
@@ -128,7 +129,8 @@ void Outboxes::TakeFrom(Outbox& outbox, std::uint64_t before) NO_THREAD_SAFETY_A
   }
   const std::uint64_t first = outbox.collected_;
   std::uint64_t end = outbox.tail_;
-  for (std::uint64_t number = first; number < end; ++number) os::PrefetchToWrite(&outbox.EntryOf(number));
+  for (std::uint64_t number = first; number < end; ++number)
+    os::PrefetchToWrite(&outbox.EntryOf(number));
   while (end != first && outbox.EntryOf(end - 1).stamp >= before) --end;
   outbox.collected_ = end;
   outbox.was_used_ = false;
@@ -149,10 +151,12 @@ JOBPOOL_FLATTEN void Outboxes::PrefetchTaken() const {
   for (const Taken& from : taken_) {
     for (std::uint64_t number = from.next; number != from.end; ++number) {
       const Outbox::Entry& entry = from.outbox->EntryOf(number);
-      if (entry.state == State::kPlain) os::PrefetchToWrite(&from.outbox->buffers_->boxes[number % Outbox::kSize]);
+      if (entry.state == State::kPlain)
+        os::PrefetchToWrite(&from.outbox->buffers_->boxes[number % Outbox::kSize]);
       if (entry.state != State::kPosted) continue;
       PrefetchTicket(entry.ticket);
-      if (from.window != nullptr) os::PrefetchToWrite(reinterpret_cast<Conditions*>(entry.ticket) - 1);
+      if (from.window != nullptr)
+        os::PrefetchToWrite(reinterpret_cast<Conditions*>(entry.ticket) - 1);
       if (entry.keyed) from.window->PrefetchToJoin(entry.key, 0);
       has_keys = has_keys || entry.keyed;
     }
@@ -161,41 +165,33 @@ JOBPOOL_FLATTEN void Outboxes::PrefetchTaken() const {
     for (const Taken& from : taken_) {
       for (std::uint64_t number = from.next; number != from.end; ++number) {
         const Outbox::Entry& entry = from.outbox->EntryOf(number);
-        if (entry.state == State::kPosted && entry.keyed) from.window->PrefetchToJoin(entry.key, depth);
+        if (entry.state == State::kPosted && entry.keyed)
+          from.window->PrefetchToJoin(entry.key, depth);
       }
     }
   }
 }
 
 JOBPOOL_FLATTEN void Outboxes::AddInOrder(std::int64_t room) {
-  const auto is_later = [](const Taken& one, const Taken& other) { return one.stamp > other.stamp; };
+  const auto is_later = [](const Taken& one, const Taken& other) {
+    return one.stamp > other.stamp;
+  };
   std::ranges::make_heap(taken_, is_later);
   while (!taken_.empty()) {
-    // The oldest is first, and only sinks if another outbox has the next job.
-    Taken from = taken_.front();
-    const std::size_t size = taken_.size();
-    std::uint64_t others = UINT64_MAX;
-    for (std::size_t child = 1; child < std::min<std::size_t>(size, 3); ++child) {
-      others = std::min(others, taken_[child].stamp);
-    }
+    std::ranges::pop_heap(taken_, is_later);
+    Taken from = taken_.back();
+    const std::uint64_t others = taken_.size() > 1 ? taken_.front().stamp : UINT64_MAX;
     do {
       Add(from, room);
       from.stamp = ++from.next != from.end ? from.outbox->EntryOf(from.next).stamp : UINT64_MAX;
     } while (from.stamp < others);
-    if (from.next == from.end) {
+    if (from.next != from.end) {
+      taken_.back() = from;
+      std::ranges::push_heap(taken_, is_later);
+    } else {
       if (!backlog_.queue().HasSpilled()) from.outbox->emptied_.Store(from.end);
-      from = taken_.back();
       taken_.pop_back();
-      if (taken_.empty()) break;
     }
-    std::size_t hole = 0;
-    for (std::size_t child = 1; child < taken_.size(); child = 2 * hole + 1) {
-      if (child + 1 < taken_.size() && taken_[child + 1].stamp < taken_[child].stamp) ++child;
-      if (from.stamp < taken_[child].stamp) break;
-      taken_[hole] = taken_[child];
-      hole = child;
-    }
-    taken_[hole] = from;
   }
   if (unpromised_ != 0) backlog_.schedule().UnpromiseKeys(std::exchange(unpromised_, 0));
 }
@@ -209,7 +205,8 @@ void Outboxes::Add(const Taken& from, std::int64_t& room) {
   if ((takes_room && room-- <= 0) || entry.overflows) {
     backlog_.Count(&Counters::overflowed, backlog_.schedule().own_lane());
   }
-  if (entry.state == State::kPlain) return backlog_.AddPosted(from.outbox->buffers_->boxes[from.next % Outbox::kSize].job);
+  if (entry.state == State::kPlain)
+    return backlog_.AddPosted(from.outbox->buffers_->boxes[from.next % Outbox::kSize].job);
   entry.ticket->MarkCollected();
   if (entry.state == State::kPosted) return backlog_.AddPosted(*entry.ticket, entry.key);
   backlog_.AddRunning(*entry.ticket, *from.thread);

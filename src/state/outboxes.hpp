@@ -17,9 +17,9 @@ namespace jobpool::detail {
 class Admission;
 class Backlog;
 
-// The jobs in an outbox are accepted, and are newer than any in the backlog, but nothing else counts
-// them. So they must be collected before another job is accepted under the lock, before a queue is
-// found to be empty, and before anything is said or done about all of its jobs.
+// The jobs in an outbox are accepted, and are newer than any in the backlog, but nothing else
+// counts them. So they must be collected before another job is accepted under the lock, before a
+// queue is found to be empty, and before anything is said or done about all of its jobs.
 class Outboxes {
  public:
   // It moves jobs to the `backlog`, and reserves the windows' places with `admission`.
@@ -50,16 +50,20 @@ class Outboxes {
   void PublishRoom(const ThreadState& caller, std::int64_t room);
 
   // Whether Collect would find a job that has been posted since its last call.
-  bool HasNewPosts() const { return board_.stamps.LoadRelaxed() != collected_; }
-  // The same, and what the caller wrote before is seen by whoever posts a job that it would not find.
-  bool HasNewPostsAndPublish() { return board_.stamps.Add(0) != collected_; }
+  bool HasNewPosts() const { return stamps_.LoadRelaxed() != collected_; }
+  // The same, and what the caller wrote before is seen by whoever posts a job that it would not
+  // find.
+  bool HasNewPostsAndPublish() { return stamps_.Add(0) != collected_; }
   // Adds their jobs to the backlog, whose own queue has so much `room`. It also `closes` them, if
   // asked.
   void Collect(std::int64_t room, bool closes);
-  // Frees most of their memory. None may be open (P10).
+  // Whether none is open, and they have more memory than an idle pool may keep (P10).
+  bool HasSpareMemory() const { return with_buffers_ > kKept && open_ == 0; }
   void Shrink();
 
  private:
+  static constexpr std::size_t kKept = 3;
+
   // The posts that a collection has taken from one outbox, and has yet to add to the backlog.
   struct Taken {
     Outbox* outbox;
@@ -97,6 +101,7 @@ class Outboxes {
   // An outbox is made when it is first needed, and lasts as long as this does.
   alignas(os::kCacheLine) const std::size_t most_;
   const std::unique_ptr<os::Atomic<Outbox*>[]> all_;
+  os::Atomic<std::uint64_t>& stamps_;
   OutboxBoard board_;
 };
 

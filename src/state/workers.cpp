@@ -19,7 +19,7 @@ Workers::Workers(Effects& effects, const Settings& settings)
 void Workers::SetLimit(std::size_t limit) {
   counts_.limit = limit;
   start_failed_ = false;
-  effects_.Add(Effects::kRoom | Effects::kNoMoreRoom | Effects::kRing | Effects::kDispatcher);
+  effects_.Add(Effects::kRoom | Effects::kNoMoreRoom | Effects::kLease | Effects::kDispatcher);
 }
 
 void Workers::Arrive(Mailbox& mailbox) {

@@ -90,8 +90,7 @@ void Worker::Stop() {
       locals.pop_back();
       value->WorkerStops();
     }
-    mailbox_.state.spare_batches = {};
-    mailbox_.state.spare_batch_count = 0;
+    mailbox_.state.spare_batches.Clear();
     thread.worker = nullptr;
   }
   engine_.workers().AcknowledgeStop(mailbox_);

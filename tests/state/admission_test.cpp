@@ -105,7 +105,7 @@ TEST_CASE_FIXTURE(WithAdmission, "One grant wakes only a few pushers") {
 
 TEST_CASE_FIXTURE(WithAdmission, "A patient pusher waits for half of the queue") {
   const Pusher& pusher = Block(own);
-  CHECK(Recorded() == Effects::kRing);
+  CHECK(Recorded() == Effects::kLease);
   CHECK(patience == tuning::kPusherPatience);
   CHECK_FALSE(admission.WantsNextWorker());
   CHECK(admission.JobsUntilGrant(own, {.job_queue = kPlaces - 1}) == kPlaces / 2 - 1);

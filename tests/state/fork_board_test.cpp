@@ -14,7 +14,7 @@ struct WithBoard : WithBacklog {
 TEST_CASE_FIXTURE(WithBoard, "An announced deque is work, and closes the ring") {
   CHECK(board.Next() == nullptr);
   board.Announce(older);
-  CHECK(Recorded() == (Effects::kWork | Effects::kRing));
+  CHECK(Recorded() == (Effects::kWork | Effects::kLease));
   CHECK(older.announced);
   CHECK(board.size() == 1);
   CHECK(board.Next() == &older);
@@ -60,7 +60,7 @@ TEST_CASE_FIXTURE(WithBoard, "A deque is set aside until its lane has a slot") {
   CHECK(schedule.HasChangedLanes());
   effects.Clear();
   board.Review(lane);
-  CHECK(Recorded() == (Effects::kWork | Effects::kRing));
+  CHECK(Recorded() == (Effects::kWork | Effects::kLease));
   CHECK(board.Next() == &older);
   CHECK(lane.forks.Empty());
 }

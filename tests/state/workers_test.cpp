@@ -135,7 +135,8 @@ TEST_CASE_FIXTURE(WithWorkers, "After a failed start no worker is to spare, unti
   CHECK_FALSE(workers.AnyToSpare());
   workers.SetLimit(2);
   CHECK(workers.AnyToSpare());
-  CHECK(RecordedAll(Effects::kRoom | Effects::kNoMoreRoom | Effects::kRing | Effects::kDispatcher));
+  CHECK(
+      RecordedAll(Effects::kRoom | Effects::kNoMoreRoom | Effects::kLease | Effects::kDispatcher));
 }
 
 TEST_CASE_FIXTURE(WithWorkers, "A worker that becomes free tells the dispatcher if it must stop") {

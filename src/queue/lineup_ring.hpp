@@ -1,4 +1,4 @@
-// The jobs that go next, of any kind, leased so that workers can run them without the lock.
+// The entries of the lineup, and what the lock knows of each. See state/lineup.hpp.
 #pragma once
 
 #include <os/cache_line.hpp>
@@ -22,14 +22,8 @@
 
 namespace jobpool::detail {
 
-// A ring of entries that only point at jobs. The jobs stay in their queues, so taking one out of
-// the lineup undoes nothing. A worker draws an entry, runs its job, marks the entry as ended and
-// draws again. The holder of the lock later *replays* those starts and ends, many at a time, with
-// the steps that the worker would have taken under the lock.
-//
-// So an end is not known until somebody catches up. A job whose end somebody awaits is *recalled*
-// instead: its worker comes to the lock with it, as with a job that was never in the lineup.
-class Lineup {
+// Entries are numbered as they are filled, and a run of the oldest is leased.
+class LineupRing {
  public:
   using Claim = LineupEntry::Claim;
 
@@ -46,7 +40,7 @@ class Lineup {
   };
 
   // `entries` is as LeaseWord requires. Throws std::bad_alloc.
-  explicit Lineup(std::size_t entries);
+  explicit LineupRing(std::size_t entries);
 
   // --- For workers, without the lock ---
 
@@ -81,9 +75,12 @@ class Lineup {
   }
   // Starts to fetch the entries that the next jobs will have.
   void PrefetchForAdding() const;
-  // Whether one more job can be added. A job that has run for a whole lap is recalled to make it so.
+  // Whether one more job can be added. A job that has run for a whole lap is recalled to make it
+  // so.
   bool MakeSpace() { return CellOf(tail_).stage == Stage::kFree || TryFree(CellOf(tail_)); }
-  void Add(const Job& job, FrontRing::Cell& plain_job) { Fill(job, &plain_job, LineupEntry::kPlain); }
+  void Add(const Job& job, FrontRing::Cell& plain_job) {
+    Fill(job, &plain_job, LineupEntry::kPlain);
+  }
   void Add(const Job& job) { FillWithTicket(job, 0); }
   // For a job that is held for its key. It adds nothing unless the job `before` it, which is in the
   // lineup, will be ended there.
@@ -133,7 +130,8 @@ class Lineup {
 
     void PrefetchItsTicket() const {
       PrefetchTicket(job.ticket);
-      os::PrefetchToWrite(reinterpret_cast<const Conditions*>(job.ticket) - (job.lane != nullptr ? 1 : 0));
+      os::PrefetchToWrite(reinterpret_cast<const Conditions*>(job.ticket) -
+                          (job.lane != nullptr ? 1 : 0));
     }
 
     LineupEntry entry;
@@ -145,7 +143,9 @@ class Lineup {
   // How many jobs ahead the planner's memory is fetched.
   static constexpr std::size_t kAhead = 4;
 
-  Cell& CellOf(std::uint64_t number) const { return cells_[static_cast<std::size_t>(number) & mask_]; }
+  Cell& CellOf(std::uint64_t number) const {
+    return cells_[static_cast<std::size_t>(number) & mask_];
+  }
   void Fill(const Job& job, void* place, std::uint64_t flags);
   void FillWithTicket(const Job& job, std::uint64_t flags);
   bool TryFree(Cell& cell);
@@ -159,7 +159,8 @@ class Lineup {
     constexpr std::size_t kAtOnce = 16;
     while (first != end) {
       const std::size_t index = static_cast<std::size_t>(first) & mask_;
-      const std::span cells(&cells_[index], std::min({kAtOnce, mask_ + 1 - index, static_cast<std::size_t>(end - first)}));
+      const std::span cells(&cells_[index], std::min({kAtOnce, mask_ + 1 - index,
+                                                      static_cast<std::size_t>(end - first)}));
       Prefetch(cells);
       for (Cell& cell : cells) visit(cell);
       first += cells.size();
@@ -171,9 +172,9 @@ class Lineup {
   // Workers read these two, and nobody writes them.
   const std::unique_ptr<Cell[]> cells_;
   const std::size_t mask_;
-  LeaseWord word_;
+  alignas(os::kCacheLine) LeaseWord word_;
 
-  Lease lease_{word_};
+  alignas(os::kCacheLine) Lease lease_{word_};
   // The entries before this number have been replayed once, at least.
   std::uint64_t replayed_ = 0;
   std::uint64_t tail_ = 0;
@@ -184,7 +185,7 @@ class Lineup {
   const std::unique_ptr<const void*[]> pushed_;
 };
 
-inline void Lineup::Fill(const Job& job, void* place, std::uint64_t flags) {
+inline void LineupRing::Fill(const Job& job, void* place, std::uint64_t flags) {
   const std::uint64_t number = tail_++;
   Cell& cell = CellOf(number);
   os::PrefetchToWrite(&CellOf(number + kAhead));
@@ -196,7 +197,7 @@ inline void Lineup::Fill(const Job& job, void* place, std::uint64_t flags) {
   cell.entry.Fill({number, flags}, place);
 }
 
-inline void Lineup::FillWithTicket(const Job& job, std::uint64_t flags) {
+inline void LineupRing::FillWithTicket(const Job& job, std::uint64_t flags) {
   const std::size_t number = job.ticket->push_number();
   if (static_cast<std::uint16_t>(pushes_ - number) >= kAhead) {
     os::PrefetchToWrite(&pushed_[(number + 4 * kAhead) & push_mask_]);
@@ -206,7 +207,7 @@ inline void Lineup::FillWithTicket(const Job& job, std::uint64_t flags) {
   Fill(job, job.ticket, flags);
 }
 
-inline void Lineup::AddBehind(const Ticket& before, const Job& job) {
+inline void LineupRing::AddBehind(const Ticket& before, const Job& job) {
   Cell& ahead = CellOf(before.lineup_entry());
   if (ahead.job.recalled) return;
   const std::uint64_t distance = tail_ - ahead.number;
@@ -216,8 +217,8 @@ inline void Lineup::AddBehind(const Ticket& before, const Job& job) {
   Fill(job, job.ticket, 0);
 }
 
-template <std::predicate<const Lineup::Job&> Wanted>
-bool Lineup::RecallEach(Wanted wanted) {
+template <std::predicate<const LineupRing::Job&> Wanted>
+bool LineupRing::RecallEach(Wanted wanted) {
   bool all = true;
   const auto recall = [&](std::uint64_t number) {
     Cell& cell = CellOf(number);
@@ -230,7 +231,7 @@ bool Lineup::RecallEach(Wanted wanted) {
 
 // Returns whether the job is still in the lineup.
 template <class Start, class End>
-bool Lineup::ReplayOne(Cell& cell, Start& start, End& end) {
+bool LineupRing::ReplayOne(Cell& cell, Start& start, End& end) {
   if (!cell.HasJob()) return false;
   const LineupEntry::State state = cell.entry.Read();
   if (cell.stage == Stage::kQueued) {
@@ -248,9 +249,9 @@ bool Lineup::ReplayOne(Cell& cell, Start& start, End& end) {
 
 // The lease is read before the entries. A worker ends one job before it draws the next, so no start
 // is seen without the end that freed its worker.
-template <std::predicate<const Lineup::Job&> Start,
-          std::invocable<const Lineup::Job&, os::Duration> End>
-void Lineup::Replay(Start start, End end) {
+template <std::predicate<const LineupRing::Job&> Start,
+          std::invocable<const LineupRing::Job&, os::Duration> End>
+void LineupRing::Replay(Start start, End end) {
   lease_.CatchUp();
   const std::uint64_t drawn_end = lease_.head();
   PrefetchUnended();

@@ -1,4 +1,4 @@
-#include "queue/lineup.hpp"
+#include "queue/lineup_ring.hpp"
 
 #include <os/compiler.hpp>
 
@@ -10,7 +10,7 @@
 namespace jobpool::detail {
 
 // The addresses are enough for several lanes with queues of the default size.
-Lineup::Lineup(std::size_t entries)
+LineupRing::LineupRing(std::size_t entries)
     : cells_(std::make_unique<Cell[]>(entries)),
       mask_(entries - 1),
       push_mask_(8 * entries - 1),
@@ -18,26 +18,26 @@ Lineup::Lineup(std::size_t entries)
   unended_.reserve(entries);
 }
 
-void Lineup::PrefetchForAdding() const {
+void LineupRing::PrefetchForAdding() const {
   for (std::size_t ahead = 0; ahead < kAhead; ++ahead) os::PrefetchToWrite(&CellOf(tail_ + ahead));
 }
 
-JOBPOOL_NOINLINE bool Lineup::TryFree(Cell& cell) {
+JOBPOOL_NOINLINE bool LineupRing::TryFree(Cell& cell) {
   if (cell.stage == Stage::kRunning) Recall(cell);
   return cell.stage == Stage::kLeft && cell.entry.Read().Has(LineupEntry::kDrawn);
 }
 
-void Lineup::Open(std::size_t refill_after, bool continues) {
+void LineupRing::Open(std::size_t refill_after, bool continues) {
   lease_.OpenUpTo(tail_, replayed_ + std::min(refill_after, mask_ + 1) - 1, continues);
 }
 
-void Lineup::Leave(Cell& cell) {
+void LineupRing::Leave(Cell& cell) {
   cell.stage = Stage::kLeft;
   if (cell.job.ticket != nullptr) cell.job.ticket->LeaveLease();
 }
 
 // One that is not known to have started stays for now, because its start has yet to be replayed.
-bool Lineup::Recall(Cell& cell) {
+bool LineupRing::Recall(Cell& cell) {
   if (cell.job.recalled) return true;
   if (!cell.entry.Recall()) return false;
   cell.job.recalled = true;
@@ -45,7 +45,7 @@ bool Lineup::Recall(Cell& cell) {
   return true;
 }
 
-bool Lineup::Revoke(Ticket& ticket) {
+bool LineupRing::Revoke(Ticket& ticket) {
   Cell& cell = CellOf(ticket.lineup_entry());
   JOBPOOL_CHECK(cell.stage == Stage::kQueued);
   if (!cell.entry.Revoke()) return false;
@@ -53,16 +53,16 @@ bool Lineup::Revoke(Ticket& ticket) {
   return true;
 }
 
-void Lineup::Forget(const Claim& claim) {
+void LineupRing::Forget(const Claim& claim) {
   if (!HasJob(claim.state)) return;
   Cell& cell = CellOf(claim.state.number());
   JOBPOOL_CHECK(cell.stage == Stage::kRunning);
   Leave(cell);
 }
 
-// The last jobs are revoked first, so that one which is unblocked meanwhile has no successor left to
-// start. No number is given twice, so the lease goes on after the entries that are discarded.
-std::size_t Lineup::Close() {
+// The last jobs are revoked first, so that one which is unblocked meanwhile has no successor left
+// to start. No number is given twice, so the lease goes on after the entries that are discarded.
+std::size_t LineupRing::Close() {
   lease_.Close();
   const std::uint64_t drawn_end = lease_.head();
   ForEachCell(drawn_end, tail_, [](Cell& cell) {
@@ -73,7 +73,8 @@ std::size_t Lineup::Close() {
     Cell& cell = CellOf(number);
     if (cell.stage == Stage::kQueued && cell.entry.RevokeIfBlocked()) Leave(cell);
   };
-  for (std::uint64_t number = drawn_end; number != replayed_; --number) revoke_if_passed(number - 1);
+  for (std::uint64_t number = drawn_end; number != replayed_; --number)
+    revoke_if_passed(number - 1);
   std::for_each(unended_.rbegin(), unended_.rend(), revoke_if_passed);
   lease_.Advance(tail_ - drawn_end);
   return static_cast<std::size_t>(tail_ - drawn_end);
@@ -81,7 +82,7 @@ std::size_t Lineup::Close() {
 
 // The workers had the entries and the tickets last, and fetching them side by side saves time. A
 // job that is still running is left with its ticket.
-JOBPOOL_FLATTEN void Lineup::PrefetchUnended() const {
+JOBPOOL_FLATTEN void LineupRing::PrefetchUnended() const {
   for (const std::uint64_t number : unended_) os::PrefetchToWrite(&CellOf(number));
   for (const std::uint64_t number : unended_) {
     const Cell& cell = CellOf(number);
@@ -92,7 +93,7 @@ JOBPOOL_FLATTEN void Lineup::PrefetchUnended() const {
 }
 
 // Each pass fetches what the one before has led to.
-JOBPOOL_FLATTEN void Lineup::Prefetch(std::span<Cell> cells) {
+JOBPOOL_FLATTEN void LineupRing::Prefetch(std::span<Cell> cells) {
   for (const Cell& cell : cells) os::PrefetchToWrite(&cell);
   bool has_keys = false;
   for (const Cell& cell : cells) {
