@@ -197,8 +197,13 @@ std::size_t Engine::TryAcceptEach(const Offer& offer, std::span<void* const> sou
 // These two look at what the workers have done only if they have to.
 JOBPOOL_NOINLINE bool Engine::HasRoomWithWorkers() {
   if (schedule().InUse()) return HasRoomFor(Pusher(schedule().own_lane()));
-  if (Room() == 0) CatchUp();
-  if (Room() == 0) leases_.CloseWindows();
+  if (!backlog_.lineup().InUse() &&
+      admission_.PlainRoom(workers_.counts().limit, backlog_.queue().SizeBehindRun()) == 0) {
+    return false;
+  }
+  if (Room() != 0) return true;
+  CatchUp();
+  if (leases_.outboxes().AnyHasWindow() && Room() == 0) leases_.CloseWindows();
   return Room() != 0;
 }
 

@@ -49,13 +49,15 @@ class JobQueue {
     return ticket_count_ + static_cast<std::size_t>(pushed_ - front_.head());
   }
   bool Empty() const { return Size() == 0; }
+  // What would be left if the workers had drawn all that is leased to them.
+  std::size_t SizeBehindRun() const { return Size() - front_.lease().undrawn(); }
 
   // Takes a plain job from its caller, or throws std::bad_alloc and leaves it untouched.
   void Push(const Offer& offer, os::Time accepted_at);
   // The same for `offer` with each of `sources` in turn, until memory runs out. Returns how many.
   std::size_t PushEach(Offer offer, std::span<void* const> sources, os::Time accepted_at) noexcept;
-  // For a job that cannot be refused. With no memory it is *spilled*: it is queued, but stays in its
-  // box, which must then last until HasSpilled is false.
+  // For a job that cannot be refused. With no memory it is *spilled*: it is queued, but stays in
+  // its box, which must then last until HasSpilled is false.
   void PushOrSpill(JobBox& job) noexcept;
   void ReserveSpill(std::size_t jobs) { spilled_.reserve(jobs); }
   // It keeps space for so many, and changes nothing if there is no memory for that.
@@ -91,7 +93,9 @@ class JobQueue {
   void CatchUp() { front_.lease().CatchUp(); }
   // Each of these was taken by a worker whose last job had just succeeded.
   std::uint64_t TakenWithoutLock() const { return front_.lease().drawn(); }
-  bool IsAllInRing() const { return tickets_.Empty() && pushed_ - front_.head() <= 2 * front_.HalfSize(); }
+  bool IsAllInRing() const {
+    return tickets_.Empty() && pushed_ - front_.head() <= 2 * front_.HalfSize();
+  }
   // Whether the ring has more to offer than the lineup: a good many plain jobs come first.
   bool SuitsRing() const {
     return tickets_.Empty() || PlainJobsBefore(*tickets_.Front()) - front_.head() > kFewPlainJobs;

@@ -124,6 +124,7 @@ class Lease {
   // How many cells are known to have been drawn by LeaseWord::Try.
   std::uint64_t drawn() const { return drawn_; }
   bool IsOpen() const { return head_ < end_; }
+  std::size_t undrawn() const { return IsOpen() ? static_cast<std::size_t>(end_ - head_) : 0; }
 
   void CatchUp() {
     if (IsOpen()) CatchUpWith(Run(word_.Load()));

@@ -49,7 +49,7 @@ struct alignas(os::kCacheLine) OutboxBoard {
 // pool hears of nothing but the count. That is nearly every job of a recursion.
 //
 // It has a lock of its own, which only the collector contends for, and under the pool's.
-class Outbox {
+class alignas(os::kCacheLine) Outbox {
  public:
   static constexpr std::size_t kSize = 128;
 

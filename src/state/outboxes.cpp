@@ -21,11 +21,10 @@ Outboxes::Outboxes(Backlog& backlog, Admission& admission, std::size_t cpus)
     : backlog_(backlog),
       admission_(admission),
       most_(std::min(2 * cpus, OutboxBoard::kMostOutboxes)),
-      all_(std::make_unique<os::Atomic<Outbox*>[]>(most_)),
-      stamps_(backlog.queue().ring().stamps()) {}
-
-Outboxes::~Outboxes() {
-  for (std::size_t number = 0; number < most_; ++number) delete all_[number].LoadRelaxed();
+      all_(std::make_unique<std::optional<Outbox>[]>(most_)),
+      stamps_(backlog.queue().ring().stamps()) {
+  for (std::size_t number = 0; number < most_; ++number)
+    all_[number].emplace(number, board_, stamps_);
 }
 
 // All the memory that a collection needs is got beforehand, because its jobs cannot be refused.
@@ -35,7 +34,6 @@ Outbox* Outboxes::FindUnused() {
     visited_.reserve(most_);
     taken_.reserve(most_);
     backlog_.ReserveSpill(std::bit_ceil(open_ + 1) * Outbox::kSize);
-    if (all_[open_].LoadRelaxed() == nullptr) all_[open_].Store(new Outbox(open_, board_, stamps_));
     At(open_).buffers_ = std::make_unique_for_overwrite<Outbox::Buffers>();
     ++with_buffers_;
   }
@@ -111,6 +109,7 @@ JOBPOOL_NOINLINE void Outboxes::Collect(std::int64_t room, bool closes) NO_THREA
 
 void Outboxes::FindUsed() {
   for (std::size_t word = 0; 64 * word < open_; ++word) {
+    if (board_.used[word].LoadRelaxed() == 0) continue;
     for (std::uint64_t bits = board_.used[word].Exchange<os::kRelaxed>(0); bits != 0;
          bits &= bits - 1) {
       const std::size_t number = 64 * word + static_cast<std::size_t>(std::countr_zero(bits));

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace jobpool::detail {
@@ -24,14 +25,13 @@ class Outboxes {
  public:
   // It moves jobs to the `backlog`, and reserves the windows' places with `admission`.
   Outboxes(Backlog& backlog, Admission& admission, std::size_t cpus);
-  ~Outboxes();
   Outboxes(const Outboxes&) = delete;
   Outboxes& operator=(const Outboxes&) = delete;
 
   // The one that the thread had last, or null. It may be closed, or another thread's by now. This
   // needs no lock.
   Outbox* Of(const ThreadState& thread) const {
-    return thread.outbox - 1 < most_ ? all_[thread.outbox - 1].Load() : nullptr;
+    return thread.outbox - 1 < most_ ? &At(thread.outbox - 1) : nullptr;
   }
 
   bool AnyIsOpen() const { return open_ != 0; }
@@ -53,7 +53,7 @@ class Outboxes {
   bool HasNewPosts() const { return stamps_.LoadRelaxed() != collected_; }
   // The same, and what the caller wrote before is seen by whoever posts a job that it would not
   // find.
-  bool HasNewPostsAndPublish() { return stamps_.Add(0) != collected_; }
+  bool HasNewPostsAndPublish() { return stamps_.Add<os::kRelease>(0) != collected_; }
   // Adds their jobs to the backlog, whose own queue has so much `room`. It also `closes` them, if
   // asked.
   void Collect(std::int64_t room, bool closes);
@@ -75,7 +75,7 @@ class Outboxes {
     LaneState* window;
   };
 
-  Outbox& At(std::size_t number) const { return *all_[number].LoadRelaxed(); }
+  Outbox& At(std::size_t number) const { return *all_[number]; }
   Outbox* FindUnused();
   void FindUsed();
   void TakeFrom(Outbox& outbox, std::uint64_t before);
@@ -98,9 +98,9 @@ class Outboxes {
   std::vector<Taken> taken_;
   Backlog& backlog_;
   Admission& admission_;
-  // An outbox is made when it is first needed, and lasts as long as this does.
+  // Pushers read these two, which never change. An outbox gets its buffers when it is needed.
   alignas(os::kCacheLine) const std::size_t most_;
-  const std::unique_ptr<os::Atomic<Outbox*>[]> all_;
+  const std::unique_ptr<std::optional<Outbox>[]> all_;
   os::Atomic<std::uint64_t>& stamps_;
   OutboxBoard board_;
 };

@@ -1,5 +1,6 @@
 // Compares the order in which one worker starts jobs with a sequential model, for seeded random
-// calls. Each job waits for leave to end, so between two jobs the test alone changes the pool.
+// calls. Each job waits for leave to end, so between two jobs the test alone changes the pool,
+// though it may have the running job push for it.
 //
 // Lanes of equal priority share by time, which the model does not know. So it names the jobs that
 // may be next, one for each such lane, and follows the pool's choice.
@@ -7,8 +8,10 @@
 #include <array>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "api/fixtures.hpp"
 #include "stress/dice.hpp"
@@ -106,7 +109,19 @@ class ModelledPool {
       std::unique_lock lock(mutex_);
       started_ = id;
       changed_.notify_all();
-      changed_.wait(lock, [&] { return started_ != id || free_; });
+      for (;;) {
+        changed_.wait(lock, [&] { return started_ != id || free_ || errand_; });
+        if (!errand_) return;
+        std::exchange(errand_, nullptr)();
+        changed_.notify_all();
+      }
+    }
+    // Has the running job call `errand`, and waits for that.
+    void CallInside(std::function<void()> errand) {
+      std::unique_lock lock(mutex_);
+      errand_ = std::move(errand);
+      changed_.notify_all();
+      changed_.wait(lock, [&] { return !errand_; });
     }
     int AwaitStart() {
       std::unique_lock lock(mutex_);
@@ -131,11 +146,13 @@ class ModelledPool {
     std::condition_variable changed_;
     int started_ = kNone;
     bool free_ = false;
+    std::function<void()> errand_;
   };
 
   void Act() {
     const std::size_t lane = dice_.Below(kModelLanes);
     const std::size_t choice = dice_.Below(40);
+    if (choice < 4 && model_.running) return PushFromBothSides();
     if (choice < 20) return Push(dice_.OneIn(3) ? 0 : lane);
     if (choice < 31) return EndRunningJob();
     if (choice < 36) return SetPaused(lane, dice_.OneIn(3));
@@ -143,10 +160,23 @@ class ModelledPool {
     Clear(lane);
   }
 
+  // Nothing looks at the pool between these, so the running job's may stay in its outbox.
+  void PushFromBothSides() {
+    for (std::size_t left = 2 + dice_.Below(5); left != 0; --left) {
+      const auto push = [this] { dice_.OneIn(6) ? Push(0) : Push(0, {}); };
+      dice_.OneIn(4) ? push() : turns_.CallInside(push);
+    }
+  }
+
   void Push(std::size_t lane) {
+    if (is_plain_) return Push(0, {});
     PushOptions options{.priority = dice_.Pick({-1, 0, 0, 0, 1, 2})};
     if (dice_.OneIn(2)) options.key = dice_.Below(2);
     if (dice_.OneIn(20)) options.start_after = kDistant;
+    Push(lane, options);
+  }
+
+  void Push(std::size_t lane, const PushOptions& options) {
     const int id = next_id_++;
     model_.queued.push_back({id, lane, priorities_.at(lane) + options.priority, options.key,
                              options.start_after.has_value()});
@@ -209,6 +239,8 @@ class ModelledPool {
   }
 
   Dice dice_;
+  // No job has options, as in most programs. An outbox then stays open for longer.
+  const bool is_plain_ = dice_.OneIn(4);
   OrderModel model_;
   Turns turns_;
   std::array<int, kModelLanes> priorities_{};

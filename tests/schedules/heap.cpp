@@ -14,6 +14,7 @@ namespace {
 constexpr unsigned char kPoison = 0xDD;
 
 bool checking = false;
+bool is_short = false;
 long live_blocks = 0;
 std::array<void*, 1 << 16> freed;
 std::size_t freed_count = 0;
@@ -32,6 +33,9 @@ void Free(void* memory) noexcept {
 }
 
 }  // namespace
+
+MemoryShortage::MemoryShortage() { is_short = true; }
+MemoryShortage::~MemoryShortage() { is_short = false; }
 
 void BeginHeapCheck() {
   checking = true;
@@ -54,7 +58,11 @@ const char* EndHeapCheck() {
 }  // namespace schedules
 
 void* operator new(std::size_t size) { return schedules::Allocate(size, 1); }
+void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return schedules::is_short ? nullptr : schedules::Allocate(size, 1);
+}
 void* operator new(std::size_t size, std::align_val_t alignment) {
+  if (schedules::is_short) throw std::bad_alloc();
   return schedules::Allocate(size, static_cast<std::size_t>(alignment));
 }
 void operator delete(void* memory) noexcept { schedules::Free(memory); }

@@ -110,6 +110,7 @@ def main() -> int:
     commands: list[Command] = [
         [lock, "--cpus", "2"],
         [engine, "--only", "Order"],
+        [engine, "--only", "Lease", "--random", "200"],
         [engine, "--no-exhaustive", "--random", "200"],
     ]
     reached = [reached_halves(build, command) for command in commands]

@@ -184,7 +184,7 @@ TEST_CASE_FIXTURE(WithJobs, "A lane's cleared jobs are found, the delayed ones f
     found.push_back(cleared);
     Drop(*cleared);
   }
-  CHECK(found == Tickets{&delayed, &lowest, &holder, &behind});
+  CHECK(found == Tickets{&delayed, &holder, &lowest, &behind});
   CHECK(backlog.EndClear(&lane) == 0);
   CHECK_FALSE(backlog.IsCleared(elsewhere));
   CHECK(RunJobs() == Tickets{&later, &elsewhere});

@@ -5,6 +5,7 @@
 #include "../checked.hpp"
 #include "../scenario.hpp"
 #include "base/ref.hpp"
+#include "base/sharded_refs.hpp"
 #include "engine/wait_group.hpp"
 #include "job/job_box.hpp"
 #include "job/ticket_memory.hpp"
@@ -16,6 +17,7 @@
 #include <new>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 namespace schedules {
 namespace {
@@ -36,7 +38,9 @@ void Put(FrontRing& ring) {
   ring.Put(jobpool::detail::OfferAt<void, CheckedJob>(&job), {});
 }
 
-void OpenAll(FrontRing& ring) { ring.lease().OpenUpTo(ring.tail(), ring.tail(), false); }
+void OpenAll(FrontRing& ring, bool continues = false) {
+  ring.lease().OpenUpTo(ring.tail(), ring.tail(), continues);
+}
 
 // Does as a worker between two jobs. Returns whether it got one.
 bool TakeUnlocked(FrontRing& ring) {
@@ -92,6 +96,38 @@ SCENARIO(OrderRingAJobHasEndedWhenTakeCountsIt, kSmall) {
   });
 }
 
+// The first to find the run empty is sent to the lock. The second waits for the next run.
+SCENARIO(OrderRingAWorkerThatWaitsForTheNextRunGetsItWholeAndIsCounted, kSmall) {
+  const TimersAllowed spinning;
+  FrontRing ring(2);
+  Checked<int> data;
+  bool took = false;
+  OpenAll(ring, true);
+  EXPECT(!TakeUnlocked(ring));
+  Thread worker([&] { data.Set(1), took = TakeUnlocked(ring); });
+  Put(ring), OpenAll(ring, true);
+  ring.lease().CatchUp();
+  if (ring.lease().drawn() == 1) EXPECT(data.Get() == 1);
+  worker.Join();
+  ExpectTheRest(ring, took ? 1 : 0);
+}
+
+SCENARIO(OrderRingARunThatContinuesIsLengthenedWhileItIsTaken, kSmall) {
+  const TimersAllowed spinning;
+  FrontRing ring(2);
+  Checked<int> data;
+  std::uint64_t taken = 0;
+  Put(ring), OpenAll(ring, true);
+  Thread worker([&] {
+    data.Set(1);
+    while (taken < 2 && TakeUnlocked(ring)) ++taken;
+  });
+  Put(ring), OpenAll(ring, true);
+  if (ring.lease().drawn() != 0) EXPECT(data.Get() == 1);
+  worker.Join();
+  ExpectTheRest(ring, taken);
+}
+
 void ExpectACellWithSpaceToBeEmpty(bool (*has_space)(const FrontRing&)) {
   FrontRing ring(1);
   Put(ring), OpenAll(ring);
@@ -112,11 +148,11 @@ SCENARIO(OrderRingACellIsEmptiedBeforeARefillFillsIt, kSmall) {
 
 // One thread takes both returned blocks and uses one. The other block reaches the second thread
 // through the shelf.
-SCENARIO(OrderMemoryABlockIsFreedBeforeAnyThreadUsesItAgain, kSmall) {
+void ExpectABlockToBeFreeBeforeItIsUsedAgain(std::size_t other_shard) {
   using jobpool::detail::TicketMemory;
-  TicketMemory memory(1);
-  const auto make = [&](int value) {
-    const TicketMemory::Allocation block = memory.Allocate(sizeof(Checked<int>), 0);
+  TicketMemory memory(2);
+  const auto make = [&](int value, std::size_t shard = 0) {
+    const TicketMemory::Allocation block = memory.Allocate(512, shard);
     ::new (block.memory) Checked<int>(value);
     return block;
   };
@@ -126,14 +162,28 @@ SCENARIO(OrderMemoryABlockIsFreedBeforeAnyThreadUsesItAgain, kSmall) {
     std::destroy_at(ticket);
     TicketMemory::Free(block);
   };
+  CurrentRules().searching = false;
   const std::array old{make(1), make(2)};
+  std::vector<TicketMemory::Allocation> rest{make(0)};
+  while (rest.back().shelved) rest.push_back(make(0));
   const Thread freer([&] { free(old[0], 1), free(old[1], 2); });
   Settle();
+  CurrentRules().searching = true;
   TicketMemory::Allocation theirs{};
-  Thread other([&] { theirs = make(3); });
+  Thread other([&] { theirs = make(3, other_shard); });
   const TicketMemory::Allocation mine = make(4);
   other.Join();
+  CurrentRules().searching = false;
   free(theirs, 3), free(mine, 4);
+  for (const TicketMemory::Allocation& block : rest) free(block, 0);
+}
+
+SCENARIO(OrderMemoryABlockIsFreedBeforeAnyThreadUsesItAgain, kSmall) {
+  ExpectABlockToBeFreeBeforeItIsUsedAgain(0);
+}
+
+SCENARIO(OrderMemoryABlockIsFreedBeforeAnotherShardBorrowsIt, kSmall) {
+  ExpectABlockToBeFreeBeforeItIsUsedAgain(1);
 }
 
 SCENARIO(OrderRefEachOwnerHasLeftBeforeTheLastDeletes, kSmall) {
@@ -146,6 +196,18 @@ SCENARIO(OrderRefEachOwnerHasLeftBeforeTheLastDeletes, kSmall) {
   const auto leave = [](Ref<Shared> owner) { EXPECT(owner->data.Get() == 1); };
   const Thread other([&] { leave(std::move(theirs)); });
   leave(std::move(mine));
+}
+
+SCENARIO(OrderRefEachOwnerInAShardHasLeftBeforeTheLastDeletes, kSmall) {
+  struct Shared : jobpool::detail::RefCounted {
+    Checked<int> data{1};
+    jobpool::detail::ShardedRefs refs{*this, 1};
+  };
+  auto* const shared = new Shared;
+  shared->refs.Add(0), shared->refs.Add(0), shared->DropRef();
+  const auto leave = [shared] { EXPECT(shared->data.Get() == 1), shared->refs.Drop(0); };
+  const Thread other(leave);
+  leave();
 }
 
 // A guard of the new round must not take the old round's word to mean that its own is over. Nothing
