@@ -51,9 +51,10 @@ bool Leases::Renew() {
       effects_.Has(Effects::kOpenRing) || (moves_refill && backlog_.queue().RingIsOpen());
   if (wants_ring && AllowsRing()) LeaseRing();
   if (moves_refill && backlog_.lineup().IsOpen()) LeaseLineup();
-  if (WorkersMayWait()) ServeWaitingWorkers();
+  const bool serves = WorkersMayWait();
+  if (serves) ServeWaitingWorkers();
   if (outboxes_.AnyIsWorkers()) outboxes_.PublishRoom(pool_.CallingThread(), SignedRoom());
-  return continued_ != Continued::kNone || outboxes_.AnyIsOpen();
+  return serves || continued_ != Continued::kNone || outboxes_.AnyIsOpen();
 }
 
 // --- The ring and the lineup. At most one of them is open. ---
@@ -162,6 +163,7 @@ JOBPOOL_NOINLINE void Leases::ServeWaitingWorkers() {
     // A push that has outdated the plan is likely to be followed by more. So the next plan is left
     // to the first worker that finds the lineup empty.
     if (!backlog_.lineup().IsOpen() && backlog_.lineup().was_cut_short()) return;
+    CollectIfQueueIsShort();
     if (WantsLineup()) FillLineup(0, true);
   } else if (AllowsRing()) {
     LeaseRing();
@@ -203,8 +205,11 @@ bool Leases::MayOpenOutbox() {
   return lease_limits.outbox != 0 && AllowsPosts();
 }
 
+// A worker's posts could take the places that a window has, so the two are not open together.
 JOBPOOL_NOINLINE void Leases::OpenOutbox(ThreadState& thread) {
-  if (thread.forks_for != &pool_ || admission_.blocked() != 0 || !MayOpenOutbox()) return;
+  if (thread.forks_for != &pool_ || outboxes_.AnyHasWindow() || admission_.blocked() != 0 ||
+      !MayOpenOutbox())
+    return;
   if (outboxes_plan_ != 0 && backlog_.schedule().planner().YieldsToJobQueue()) return;
   outboxes_.Open(thread, {});
   outboxes_.PublishRoom(thread, SignedRoom());
@@ -212,7 +217,7 @@ JOBPOOL_NOINLINE void Leases::OpenOutbox(ThreadState& thread) {
 
 // It takes half of the room at most, and so leaves some for other pushers.
 JOBPOOL_NOINLINE void Leases::OpenWindow(ThreadState& thread, LaneState& lane, bool for_keys) {
-  if (thread.pool != nullptr || !lane.IsPlanned()) return;
+  if (thread.pool != nullptr || !lane.IsPlanned() || outboxes_.AnyIsWorkers()) return;
   const std::size_t places =
       std::min(Admission::Places(lane, backlog_.queue().Size()) / 2, Outbox::kSize);
   const bool pays = lease_limits.eager ? places != 0

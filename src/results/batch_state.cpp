@@ -88,7 +88,7 @@ JOBPOOL_FLATTEN bool BatchState::QueueQuickly(const Offer& offer, const PushOpti
     return true;
   };
   const auto accepts = [this]() NO_THREAD_SAFETY_ANALYSIS {
-    if (complete_ || unfinished_ >= window_) return false;
+    if (complete_ || cancelled || unfinished_ >= window_) return false;
     MarkKnown();
     ++unfinished_;
     return true;
@@ -332,6 +332,7 @@ Receipt BatchState::Next() {
   if (lock.InForkedChild()) return {};
   Share();
   RejectOwnJob();
+  engine_.backlog().lineup().CatchUp();
   if (unfinished_ == 0) dependencies_ = nullptr;
   Sleeper sleeper;
   Until goal(*this, readers_, sleeper, [this]() REQUIRES(engine_) { return ReaderCanGoOn(); });

@@ -199,6 +199,8 @@ class BatchState final : public RefCounted, public TicketGroup {
   std::uint64_t next_index_ GUARDED_BY(engine_) = 0;
   // The threads that are on any of the lists.
   std::uint32_t sleepers_ GUARDED_BY(engine_) = 0;
+  // Each job takes a number from this as it ends, if the results go in that order.
+  os::Atomic<std::uint32_t> ends_;
 };
 
 inline BatchTicket::BatchTicket(Engine& engine, const JobType& type, BatchState& batch) noexcept

@@ -85,18 +85,38 @@ std::exception_ptr BatchTicket::Deliver(Status status, std::exception_ptr error)
     // This comes while the worker is still busy, so that it starts no other job of the batch.
     if (batch_.cancel_on_error_) batch_.Cancel();
   }
-  return batch_.keeps_results_ ? ResultTicket::Deliver(status, std::move(error)) : error;
+  if (!batch_.keeps_results_) return error;
+  NumberEnd();
+  return ResultTicket::Deliver(status, std::move(error));
 }
 
 void BatchTicket::DeliverSuccess() noexcept {
-  if (batch_.keeps_results_) ResultTicket::DeliverSuccess();
+  if (!batch_.keeps_results_) return;
+  NumberEnd();
+  ResultTicket::DeliverSuccess();
+}
+
+void BatchTicket::NumberEnd() {
+  if (batch_.order_ == Order::kCompletion) end_number_ = batch_.ends_.Add<os::kRelaxed>(1);
+}
+
+// Ends in the lineup are replayed in the order of their starts, so this may pass a few results.
+void BatchTicket::JoinResultsByEnd() {
+  batch_.engine_.AssertHeld();
+  BatchTicket* next = nullptr;
+  for (BatchTicket* other = batch_.results_.Back();
+       other != nullptr && static_cast<std::int32_t>(other->end_number_ - end_number_) > 0;
+       other = batch_.results_.Before(*other)) {
+    next = other;
+  }
+  batch_.results_.InsertBefore(next, *this);
 }
 
 FollowUpKind BatchTicket::OnEnded(Status status) {
   batch_.engine_.AssertHeld();
   if (batch_.keeps_results_) {
     ResultTicket::OnEnded(status);
-    if (batch_.order_ == Order::kCompletion) batch_.results_.PushBack(*this);
+    if (batch_.order_ == Order::kCompletion) JoinResultsByEnd();
   }
   if (status != Status::kOk && status != Status::kFailed) batch_.NoteMissedJob(status);
   batch_.CountFinished();

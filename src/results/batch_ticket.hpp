@@ -37,9 +37,13 @@ class BatchTicket final : public ResultTicket, public Link<ByStage>, public Link
 
   void JoinList();
   void LeaveList();
+  void NumberEnd();
+  void JoinResultsByEnd();
 
   BatchState& batch_;
   std::uint64_t index_ = 0;
+  // How many of the batch's jobs had ended before it, if the results go in that order.
+  std::uint32_t end_number_ = 0;
   bool from_own_job_ = false;
   // Which of the batch's lists it is on, while it is queued.
   enum class Among : std::uint8_t { kReady, kDelayed, kBehindKeys, kSuspended } among_{};

@@ -220,6 +220,46 @@ SCENARIO(LeaseALanesWaiterHearsOfItsEndsInTheLineup, kLarge) {
   });
 }
 
+// The first job ends only once the third has started, and so after the second.
+SCENARIO(LeaseResultsComeInTheOrderOfTheirEndsInTheLineup, kLarge) {
+  Latch gate, third, last;
+  Rig rig(2, 8);
+  rig.has_other_jobs = true;
+  rig.Occupy(2, gate);
+  jobpool::Batch<int> batch(*rig, {.order = jobpool::Order::kCompletion});
+  batch.Queue([&] { return third.Wait(), 1; });
+  batch.Queue([] { return 2; });
+  batch.Queue([&] { return third.CountDown(), last.Wait(), 3; });
+  batch.QueueComplete();
+  gate.CountDown();
+  third.Wait(), Settle(), last.CountDown();
+  Order order;
+  for (auto&& result : batch.Results()) order.push_back(result.Get());
+  EXPECT(order == Order{2, 1, 3});
+}
+
+// A thread outside has a window, and then a worker fills the queue.
+SCENARIO(LeaseTryPushKeepsTheBoundBesideAWorkersPosts, kLarge) {
+  Latch gate, fill, filled, last;
+  Rig rig(1, 8);
+  rig.Occupy(1, gate);
+  rig.Push(
+      [&] {
+        fill.Wait();
+        for (int job = 0; job < 8; ++job) rig.Push();
+        filled.CountDown(), last.Wait();
+      },
+      {.key = 0});
+  rig.Push([] {}, {.key = 1});
+  gate.CountDown();
+  Settle();
+  rig.Push([] {}, {.key = 2});
+  fill.CountDown(), filled.Wait();
+  EXPECT(rig.TryPush() == Status::kFull);
+  last.CountDown();
+  rig->WaitIdle();
+}
+
 // The urgent job is held by its lane's limit. The end of the job before it must not go unseen.
 SCENARIO(LeaseAnUrgentJobThatAnEndSetsFreeGoesNext, kLarge) {
   Latch gate, in_lane, pushed;
