@@ -269,14 +269,10 @@ FrontRing::Shared* Engine::OpenRing() {
   return leases_.Ring();
 }
 
-// While the queue is long the ring comes first, because the other workers are drawing from it.
 void Engine::RefillRing() {
   backlog_.CatchUp();
-  effects_.Add(Effects::kRoom | Effects::kOpenRing);
-  if (!leases_.outboxes().AnyIsOpen()) return;
-  if (!backlog_.NeedsPosts()) Commit();
   leases_.CollectPosts();
-  effects_.Add(Effects::kOpenRing);
+  effects_.Add(Effects::kRoom | Effects::kOpenRing);
 }
 
 void Engine::EndTheft() {

@@ -57,6 +57,16 @@ bool Leases::Renew() {
   return serves || continued_ != Continued::kNone || outboxes_.AnyIsOpen();
 }
 
+bool Leases::AreAllAllowed() const {
+  const Lineup& lineup = backlog_.lineup();
+  const auto is_served = [this](const Lease& lease, Continued kind) {
+    return !lease.MayBeAwaited() || continued_ == kind;
+  };
+  return RunIsAllowed() && OutboxesAreAllowed() &&
+         is_served(backlog_.ring_lease(), Continued::kRing) &&
+         (!lineup.InUse() || is_served(lineup.lease(), Continued::kLineup));
+}
+
 // --- The ring and the lineup. At most one of them is open. ---
 
 // A worker that goes from one leased job to the next stays busy. So it would not notice a lower
@@ -105,7 +115,7 @@ void Leases::RefillLineup() {
   CollectIfQueueIsShort();
   if (backlog_.lineup().IsOpen() && WantsLineup()) FillLineup(0, false);
   backlog_.lineup().ForgetCut();
-  effects_.Add(Effects::kWork);
+  if (WorkersMayWait()) ServeWaitingWorkers();
 }
 
 // A new plan may have a lane whose pushers forbid it.

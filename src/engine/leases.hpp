@@ -120,8 +120,9 @@ class Leases {
   bool CloseForbidden();
   // Opens or lengthens those that are wanted. Returns whether it may have caught up in doing so.
   bool Renew();
-  // Whether CloseForbidden would find nothing to do.
-  bool AreAllAllowed() const { return RunIsAllowed() && OutboxesAreAllowed(); }
+  // Whether CloseForbidden would find nothing to do, and no worker waits for a run that nobody
+  // means to open.
+  bool AreAllAllowed() const;
 
  private:
   // The lease for whose next run workers wait, once it has run out. See LeaseWord::Try.

@@ -137,7 +137,6 @@ void Lineup::RecallAwaited() {
 void Lineup::Leave(std::optional<LineupEntry::State> last_ended) {
   last_ended && ring_->HasJob(*last_ended) ? Replay() : lease().CatchUp();
   --between_jobs_;
-  effects_.Add(Effects::kWork);
 }
 
 Turn Lineup::LeaveWith(const LineupRing::Claim& claim, bool timed) {
@@ -166,7 +165,6 @@ JOBPOOL_NOINLINE JOBPOOL_FLATTEN void Lineup::Replay() {
   ring_->Replay(start, end);
   backlog.EndReplay(starts, were_chosen);
   between_jobs_ += ends - starts;
-  if (starts != 0) effects_.Add(Effects::kWork | Effects::kWorkerBusy);
   if (ends != 0) effects_.Add(Effects::kRoom);
   in_use_ = IsOpen() || !ring_->Empty();
 }

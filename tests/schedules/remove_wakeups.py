@@ -41,11 +41,14 @@ WAKERS = (
     "Fire",
     "FireWatchesForStart",
     r"(watches\(\)|inbox_)\.Deliver",
+    # These have a job of the lineup end under the lock, where its waiter is told.
+    r"lineup\(\)\.Await",
+    "AwaitAll",
+    "RecallAwaited",
     # These are the commit and its steps.
     r"Commit\w*",
     r"Review\w*",
     r"Grant\w*",
-    "grant",
     r"End\w*Patience",
     "Dismiss",
     "Rearm",

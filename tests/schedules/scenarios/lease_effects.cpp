@@ -260,6 +260,67 @@ SCENARIO(LeaseTryPushKeepsTheBoundBesideAWorkersPosts, kLarge) {
   rig->WaitIdle();
 }
 
+// The second job waits for the pusher, who is due the place that the first has left.
+SCENARIO(LeaseAnEndInTheLineupLetsInABlockedPusher, kLarge) {
+  const Stopwatch watch;
+  Latch gate, pushed;
+  std::array<Latch, 16> ends;
+  Rig rig(1, ends.size());
+  rig.Occupy(1, gate);
+  for (const Latch& end : ends) rig->Submit(rig.Job(end.Waiter()));
+  gate.CountDown(), Settle(), rig.Push();
+  const Thread pusher([&] { rig.Push(), pushed.CountDown(); });
+  Settle();
+  for (std::size_t job = 0; job < ends.size() / 2; ++job) ends[job].CountDown();
+  pushed.Wait();
+  EXPECT(watch.Now() == 0s || CurrentRules().cpus == 1);
+  for (Latch& end : ends) end.CountDown();
+  rig->WaitIdle();
+}
+
+// The blocked pusher waits for half the queue to be free. It is, but for a window, until a fork
+// closes that.
+SCENARIO(LeaseThePlacesOfAClosedWindowGoToABlockedPusher, kLarge) {
+  const Stopwatch watch;
+  Latch other, fork, pushed;
+  std::array<Latch, 17> ends;
+  Rig rig(2, 4);
+  jobpool::Lane lane(*rig, {.queue_capacity = 16});
+  rig.Occupy(1, other);
+  for (std::size_t job = 0; job < ends.size(); ++job) {
+    lane.Push(rig.Job([&, job] {
+      if (job == 9) fork.Wait(), Fork(*rig, pushed.Waiter());
+      ends[job].Wait();
+    }));
+    Settle();
+  }
+  const Thread pusher([&] { lane.Push(rig.Job()), pushed.CountDown(); });
+  for (std::size_t job = 0; job < 9; ++job) {
+    Settle();
+    if (job == 7) lane.Stats(), lane.Push(rig.Job());
+    ends[job].CountDown();
+  }
+  Settle(), lane.Stats(), fork.CountDown();
+  pushed.Wait();
+  EXPECT(watch.Now() == 0s || CurrentRules().cpus == 1);
+  for (Latch& end : ends) end.CountDown();
+  other.CountDown();
+  rig->WaitIdle();
+}
+
+// The batch's last job must dispose of it, which cannot be done in a replay.
+SCENARIO(LeaseABatchThatItsOwnJobDestroyedEndsUnderTheLock, kLarge) {
+  Latch gate;
+  Rig rig(1, 8);
+  rig.has_other_jobs = true;
+  rig.Occupy(1, gate);
+  std::optional<jobpool::Batch<>> batch(std::in_place, *rig);
+  batch->Queue([&] { batch.reset(); });
+  for (int job = 0; job < 3; ++job) batch->Queue([] {});
+  gate.CountDown();
+  rig->WaitIdle();
+}
+
 // The urgent job is held by its lane's limit. The end of the job before it must not go unseen.
 SCENARIO(LeaseAnUrgentJobThatAnEndSetsFreeGoesNext, kLarge) {
   Latch gate, in_lane, pushed;
