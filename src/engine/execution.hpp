@@ -105,7 +105,8 @@ class Execution {
     const JobType& type = job.type();
     std::exception_ptr error;
     try {
-      CallUserCode(engine, [&] { type.run(job.job(), result, engine.stop().token()); }, error);
+      CallUserCode(
+          engine, [&] { type.run(job.job(), result, engine.stop().token()); }, error);
     } catch (...) {
       Fail(engine, job, error);
       throw;
@@ -139,7 +140,8 @@ class Execution {
     return Execution(engine, job, Status::kOk).RunNested(thread);
   }
   template <class Job>
-  JOBPOOL_NOINLINE static Status Fail(Engine& engine, Job& job, std::exception_ptr& error) noexcept {
+  JOBPOOL_NOINLINE static Status Fail(Engine& engine, Job& job,
+                                      std::exception_ptr& error) noexcept {
     return Execution(engine, job, Status::kOk).Returned(error);
   }
 

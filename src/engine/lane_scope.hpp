@@ -49,7 +49,9 @@ class LaneScope {
       deque_->priority = 0;
     }
     if (turn_.lane == nullptr) return;
-    const os::Time ended = turn_.charged == os::Duration::zero() ? began_ : ended_ != os::kNever ? ended_ : os::Now();
+    const os::Time ended = turn_.charged == os::Duration::zero() ? began_
+                           : ended_ != os::kNever                ? ended_
+                                                                 : os::Now();
     if (worker_ != nullptr) worker_->turn_ended = ended;
     engine_.schedule().EndTurn(turn_, ended - began_);
   }

@@ -65,7 +65,8 @@ class PendingPush {
   template <std::derived_from<Ticket> T, class... Args>
   T& MakeTicket(const JobType& type, Args&&... args) {
     const bool waits_in_lane = has_conditions_ || type.ComesBack();
-    auto made = engine_.MakeTicket<T>(engine_.identity().CallingThread(), {waits_in_lane ? &lane_ : nullptr, options_.key.has_value()},
+    auto made = engine_.MakeTicket<T>(engine_.identity().CallingThread(),
+                                      {waits_in_lane ? &lane_ : nullptr, options_.key.has_value()},
                                       type, std::forward<Args>(args)...);
     T& ticket = *made;
     ForgetTicket();

@@ -20,17 +20,19 @@ namespace jobpool::detail {
 // need a deque of its own, and in a job that is timed RunningJobs would have to be told.
 inline Outbox* OutboxToTakeFrom(const Engine& engine, const ThreadState& thread) {
   const bool is_plain = thread.pool == &engine.identity() && thread.forks_for == thread.pool &&
-                        thread.deque->lane == nullptr && thread.worker->activity.began == os::kNever;
+                        thread.deque->lane == nullptr &&
+                        thread.worker->activity.began == os::kNever;
   return is_plain ? engine.OutboxOf(thread) : nullptr;
 }
 
 // Ends a job that was taken back, and has been collected since. It takes the lock.
 void EndCollectedJob(Engine& engine, Ref<Ticket> ticket, Status status);
 
-// Runs a job that Outbox::TakeBack has given. `publish` is as for Outbox::End. It returns false if the job was collected meanwhile, and throws only when
-// the job ends its thread.
+// Runs a job that Outbox::TakeBack has given. `publish` is as for Outbox::End. It returns false if
+// the job was collected meanwhile, and throws only when the job ends its thread.
 template <std::invocable Publish>
-bool RunTakenBack(Engine& engine, ThreadState& thread, Outbox& outbox, std::uint64_t number, Ticket& taken, Publish publish) {
+bool RunTakenBack(Engine& engine, ThreadState& thread, Outbox& outbox, std::uint64_t number,
+                  Ticket& taken, Publish publish) {
   auto ticket = Ref<Ticket>::Adopt(&taken);
   Status status = Status::kFailed;
   const auto run = [&] {

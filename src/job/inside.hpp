@@ -20,13 +20,15 @@ class Inside : public Link<> {
       : Inside(pool, pool.CallingThread(), ticket) {}
   // Nor is it for one that is kUnlisted, of which the group must be told in another way.
   enum Listing { kListed, kUnlisted };
-  Inside(const PoolIdentity& pool, ThreadState& thread, const Ticket* ticket, Listing listing = kListed);
+  Inside(const PoolIdentity& pool, ThreadState& thread, const Ticket* ticket,
+         Listing listing = kListed);
   ~Inside();
   Inside(const Inside&) = delete;
   Inside& operator=(const Inside&) = delete;
 
   ThreadState& thread() const { return thread_; }
-  // For a scope that began with no ticket, and runs one job after another at the bottom of the stack.
+  // For a scope that began with no ticket, and runs one job after another at the bottom of the
+  // stack.
   void SwitchTo(const Ticket* ticket) { thread_.outermost_job = ticket_ = ticket; }
 
   // The ticket of the nearest scope of `pool`, from `scope` outwards. Either may be null.
@@ -66,7 +68,8 @@ class Inside : public Link<> {
 
 // Most jobs are the only one on their thread's stack, and the thread alone records those. A job
 // that runs on top of another is listed in its group, which has few such at a time.
-inline Inside::Inside(const PoolIdentity& pool, ThreadState& thread, const Ticket* ticket, Listing listing)
+inline Inside::Inside(const PoolIdentity& pool, ThreadState& thread, const Ticket* ticket,
+                      Listing listing)
     : pool_(pool),
       ticket_(ticket),
       thread_(thread),

@@ -101,7 +101,7 @@ inline constexpr Duration kChoreLinger = 100ms;
 // --- The lock (os/mutex.cpp) ---
 
 // Acquisitions that come faster than this are a burst, which others let finish. If they do not,
-// nested takes 9% longer and spawning 5%, though floods gain as much.
+// lanes on 16 and on 64 cores lose about 5 points, and batches on 64 lose 4.
 inline constexpr Duration kLockingInBurst = 400ns;
 // The first pause between a contender's looks. With no pauses, tiny takes 1.4 times as long, and
 // nested 1.65.
@@ -150,17 +150,19 @@ inline constexpr std::size_t kFrontJobsPerCpu = 16;
 inline constexpr std::size_t kLineupJobsPerCpu = 32;
 inline constexpr std::size_t kLeastLineupJobs = 128;
 inline constexpr std::size_t kMostLineupJobs = 512;
-// A lineup of fewer jobs is refilled only once it has run out.
+// A lineup of fewer jobs is refilled only once it has run out. If it is refilled halfway too,
+// priorities on 16 cores fall from 30% to 26%.
 inline constexpr std::size_t kShortestRefilled = 8;
 // While several lanes share the lineup, it holds about this much work for each worker. A longer job
-// ends the plan.
+// ends the plan. With a quarter as much, lanes on 16 cores fall from 80% to 68%.
 inline constexpr Duration kPlannedTime = 200us;
-// Each lane gets about this much of that at a time.
+// Each lane gets about this much of that at a time, so that the planner need not choose a lane for
+// each job. A lane that has not been timed is taken to have jobs this long.
 inline constexpr Duration kSliceTime = 100us;
 
 // --- Outboxes (queue/outbox.hpp) ---
 
-// A pusher gets no window of fewer places.
+// A pusher gets no window of fewer places. If it does, keys on 64 cores fall from 55% to 38%.
 inline constexpr std::size_t kSmallestWindow = 8;
 
 }  // namespace jobpool::tuning

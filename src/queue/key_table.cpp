@@ -61,7 +61,8 @@ JOBPOOL_NOINLINE void KeyTable::RemoveBucket() {
   if (pages_.empty()) pages_ = decltype(pages_)();
 }
 
-JOBPOOL_FLATTEN bool KeyTable::Join(Ticket& ticket, std::uint64_t value, SpareKeys& spare) noexcept {
+JOBPOOL_FLATTEN bool KeyTable::Join(Ticket& ticket, std::uint64_t value,
+                                    SpareKeys& spare) noexcept {
   while (2 * keys_ > buckets_ && AddBucket()) {
   }
   Key*& key = Find(value);

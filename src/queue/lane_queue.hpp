@@ -25,8 +25,12 @@ class LaneQueue {
    public:
     // The number of the last job that it has moved past.
     std::uint64_t reached() const { return reached_; }
-    bool HasNext() const { return next_[kInLine] != nullptr || next_[kInTree] != nullptr || next_[kPassed] != nullptr; }
-    Conditions* Next() const { return Older(Older(next_[kInLine], next_[kInTree]), next_[kPassed]); }
+    bool HasNext() const {
+      return next_[kInLine] != nullptr || next_[kInTree] != nullptr || next_[kPassed] != nullptr;
+    }
+    Conditions* Next() const {
+      return Older(Older(next_[kInLine], next_[kInTree]), next_[kPassed]);
+    }
     void MovePast(Conditions& next) {
       reached_ = next.number;
       Forget(next);
@@ -39,7 +43,8 @@ class LaneQueue {
       return one == nullptr || (other != nullptr && other->number < one->number) ? other : one;
     }
     void Notice(Conditions& job, std::size_t where) {
-      if (job.priority == priority_ && job.number > reached_) next_[where] = Older(next_[where], &job);
+      if (job.priority == priority_ && job.number > reached_)
+        next_[where] = Older(next_[where], &job);
     }
     void Forget(Conditions& job);
 
@@ -157,7 +162,8 @@ inline void LaneQueue::Remove(Conditions& job, std::uint64_t cleared_below) {
   List<Conditions>& line = lines_[job.index];
   line.Remove(job);
   if (job.holds != 0) CountOutOfLine();
-  if (held_in_lines_ != 0 && !line.Empty() && line.Front()->holds != 0) PassHeld(line, cleared_below);
+  if (held_in_lines_ != 0 && !line.Empty() && line.Front()->holds != 0)
+    PassHeld(line, cleared_below);
 }
 
 inline void LaneQueue::NoteReady(Conditions& job) {

@@ -2,11 +2,9 @@
 
 #include <os/compiler.hpp>
 
-#include "base/run_then.hpp"
 #include "engine/cancel.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/quick_push.hpp"
-#include "engine/take_back.hpp"
 #include "job/inside.hpp"
 #include "policy/tuning.hpp"
 #include "results/batch_goal.hpp"
@@ -37,11 +35,7 @@ BatchState* BatchState::Make(Target target, const BatchOptions& options, bool ke
   if (batch == nullptr) batch = new BatchState(target, options, keeps_results, thread);
   batch->cancel_on_error_ = options.cancel_on_error;
   batch->report_incomplete_ = options.report_incomplete;
-  if (posts) {
-    batch->poster = &thread;
-    batch->takes_back_ = takes_back;
-    batch->depth_at_birth_ = thread.depth;
-  }
+  if (posts) batch->posts_.Allow(thread, takes_back);
   return batch;
 }
 
@@ -60,20 +54,9 @@ JOBPOOL_NOINLINE BatchState::BatchState(Target target, const BatchOptions& optio
   }
 }
 
-// --- Posting ---
-
-// Whoever posts a job after this has taken its stamp after this, and so sees the flag.
-JOBPOOL_NOINLINE void BatchState::StopPosting() {
-  sharing_.Or<os::kRelaxed>(kKnown | kShared);
-  const bool has_none =
-      poster == &engine_.identity().CallingThread() && (posts_out_ == 0 || is_drained_);
-  if (!has_none && engine_.leases().outboxes().HasNewPostsAndPublish())
-    engine_.leases().CollectAll();
-}
-
 void BatchState::NoteCollected() {
   engine_.AssertHeld();
-  MarkKnown();
+  posts_.MarkKnown();
   ++unfinished_;
 }
 
@@ -81,50 +64,16 @@ JOBPOOL_FLATTEN bool BatchState::QueueQuickly(const Offer& offer, const PushOpti
     NO_THREAD_SAFETY_ANALYSIS {
   const bool would_wait_for_ever = options == nullptr || options->wait.IsNever();
   QuickPush<BatchTicket> push(target_.target(), offer, options, *this);
-  const auto may_post = [&](std::uint64_t number) {
-    if ((sharing_.LoadRelaxed() & kShared) != 0) return false;
-    is_drained_ = false;
-    first_post_ = posts_out_++ == 0 ? number : std::min(first_post_, number);
-    return true;
-  };
+  const auto may_post = [this](std::uint64_t number) { return posts_.TryAdd(number); };
   const auto accepts = [this]() NO_THREAD_SAFETY_ANALYSIS {
     if (complete_ || cancelled || unfinished_ >= window_) return false;
-    MarkKnown();
+    posts_.MarkKnown();
     ++unfinished_;
     return true;
   };
   return (poster == &push.thread() && push.TryPost(would_wait_for_ever, this, may_post)) ||
          push.TryAccept(would_wait_for_ever, accepts);
 }
-
-bool BatchState::RunOwnPosts(ThreadState& thread) {
-  if (poster != &thread || !takes_back_ || taken_back != 0) return false;
-  if (posts_out_ != 0) TakeBackEach(thread);
-  return posts_out_ == 0 && sharing_.LoadRelaxed() == 0;
-}
-
-JOBPOOL_NOINLINE JOBPOOL_FLATTEN void BatchState::TakeBackEach(ThreadState& thread) {
-  // One of the batch's known jobs may be what this is called from, and that is an error.
-  if (sharing_.LoadRelaxed() != 0 && thread.depth != depth_at_birth_) return;
-  while (posts_out_ != 0) {
-    Outbox* const outbox = OutboxToTakeFrom(engine_, thread);
-    if (outbox == nullptr) return;
-    Ticket* ticket = nullptr;
-    const std::uint64_t number = outbox->TakeBack(thread, *this, first_post_, ticket);
-    if (number == Outbox::kNone) {
-      is_drained_ = true;
-      return;
-    }
-    first_post_ = number + 1;
-    ++taken_back;
-    const auto run = [&] {
-      if (RunTakenBack(engine_, thread, *outbox, number, *ticket, [] {})) --posts_out_;
-    };
-    RunThen(run, [this] { --taken_back; });
-  }
-}
-
-// --- Under the lock ---
 
 void BatchState::WakeThoseWhoCanGoOn() {
   if (unfinished_ == 0) finish_waiters_.WakeAll(engine_.effects());
@@ -156,7 +105,7 @@ JOBPOOL_NOINLINE Status BatchState::QueueSlowly(const Offer& offer, const PushOp
 
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return Status::kClosed;
-  MarkKnown();
+  posts_.MarkKnown();
   if (offer.type->takes_token && !os::CanStop(stop.token())) stop = os::StopSource::Make();
   ticket.from_own_job_ = Inside::OfGroup(engine_.identity(), *this);
   Status status = Status::kOk;
@@ -239,7 +188,7 @@ void BatchState::CountFinished() {
 void BatchState::QueueComplete() {
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return;
-  Share();
+  posts_.Share(engine_);
   complete_ = true;
   pushers_.WakeAll(engine_.effects());
   WakeWaiters();
@@ -249,7 +198,7 @@ void BatchState::Cancel() {
   const Ref<BatchState> keep(*this);  // Ending the last job lets the owner destroy the Batch.
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return;
-  Share();
+  posts_.Share(engine_);
   complete_ = true;
   if (report_incomplete_) NoteMissedJob(Status::kCancelled);
   pushers_.WakeAll(engine_.effects());
@@ -283,14 +232,15 @@ WaitResult BatchState::AwaitFinish(os::Time deadline) {
 }
 
 Status BatchState::WaitAll(os::Time deadline) {
-  const bool is_done = deadline == os::kNever && RunOwnPosts(engine_.identity().CallingThread());
+  const bool is_done =
+      deadline == os::kNever && posts_.RunOwn(engine_, engine_.identity().CallingThread());
   return is_done && !engine_.InForkedChild() ? Status::kOk : WaitUnderLock(deadline);
 }
 
 JOBPOOL_NOINLINE Status BatchState::WaitUnderLock(os::Time deadline) {
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return Status::kClosed;
-  Share();
+  posts_.Share(engine_);
   RejectOwnJob();
   if (!AwaitFinish(deadline).OrThrow()) return Status::kTimeout;
   dependencies_ = nullptr;
@@ -330,7 +280,7 @@ BatchTicket& BatchState::PopResult() {
 Receipt BatchState::Next() {
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return {};
-  Share();
+  posts_.Share(engine_);
   RejectOwnJob();
   engine_.backlog().lineup().CatchUp();
   if (unfinished_ == 0) dependencies_ = nullptr;
@@ -345,7 +295,7 @@ Receipt BatchState::Next() {
 bool BatchState::AwaitNews(const os::Flag& news, bool patient) {
   const EngineLock lock(engine_);
   if (lock.InForkedChild()) return false;
-  Share();
+  posts_.Share(engine_);
   if (news.LoadRelaxed()) return true;
   news_ = &news;
   Sleeper sleeper;
@@ -366,7 +316,7 @@ void BatchState::Nudge() {
 
 void BatchState::Finish() noexcept {
   ThreadState& thread = engine_.identity().CallingThread();
-  if (!RunOwnPosts(thread)) return FinishUnderLock();
+  if (!posts_.RunOwn(engine_, thread)) return FinishUnderLock();
   auto self = Ref<RefCounted>::Adopt(this);
   if (is_of_pools_copy_ && thread.pool == &engine_.identity() && thread.worker != nullptr) {
     thread.worker->spare_batches.Give(std::move(self));
@@ -382,7 +332,7 @@ JOBPOOL_NOINLINE void BatchState::FinishUnderLock() noexcept {
   {
     const EngineLock lock(engine_);
     if (lock.InForkedChild()) return;
-    Share();
+    posts_.Share(engine_);
     finishing_ = true;
     dependencies_ = nullptr;
     orphaned = Inside::OfGroup(engine_.identity(), *this);

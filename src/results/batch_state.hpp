@@ -14,6 +14,7 @@
 #include "engine/engine.hpp"
 #include "engine/pending_push.hpp"
 #include "engine/wait.hpp"
+#include "results/batch_posts.hpp"
 #include "results/batch_ticket.hpp"
 
 #include <concepts>
@@ -23,9 +24,8 @@
 
 namespace jobpool::detail {
 
-// The pool's lock guards it, and each public method takes that lock. But the thread that makes a
-// batch with no window or token may post its jobs. A worker may then well take them all back, and
-// run them without the lock ever knowing.
+// The pool's lock guards it, and each public method takes that lock, unless BatchPosts makes that
+// needless.
 class BatchState final : public RefCounted, public TicketGroup {
  public:
   using Results = List<BatchTicket, AmongResults>;
@@ -63,6 +63,7 @@ class BatchState final : public RefCounted, public TicketGroup {
   template <std::predicate Done>
   class Until;
 
+  bool QueueQuickly(const Offer& offer, const PushOptions* options);
   Status QueueSlowly(const Offer& offer, const PushOptions& options, Gate gate);
   Status WaitUnderLock(os::Time deadline);
   void FinishUnderLock() noexcept;
@@ -85,28 +86,6 @@ class BatchState final : public RefCounted, public TicketGroup {
   }
   void WakeThoseWhoCanGoOn() REQUIRES(engine_);
 
-  // --- Without the pool's lock, on the thread that made the batch ---
-
-  // What the other threads, and the pool's lock, may know of the batch.
-  enum Sharing : std::uint8_t {
-    kKnown = 1,   // The fields below may have changed, so a wait needs the lock.
-    kShared = 2,  // No more of its jobs may be posted.
-  };
-
-  bool QueueQuickly(const Offer& offer, const PushOptions* options);
-  // Runs its jobs that are in the calling thread's outbox. Returns whether it has never had others.
-  bool RunOwnPosts(ThreadState& thread);
-  void TakeBackEach(ThreadState& thread);
-  // Each method that takes the lock calls one of these first. The second also brings in its posted
-  // jobs, and is for all but Queue.
-  void MarkKnown() {
-    if (sharing_.LoadRelaxed() == 0) sharing_.Or<os::kRelaxed>(kKnown);
-  }
-  void Share() REQUIRES(engine_) {
-    if (poster != nullptr && (sharing_.LoadRelaxed() & kShared) == 0) StopPosting();
-  }
-  void StopPosting() REQUIRES(engine_);
-
   // It is destroyed last, because the other fields may keep tickets.
   class Keeper {
    public:
@@ -126,16 +105,7 @@ class BatchState final : public RefCounted, public TicketGroup {
 
   const Keeper target_;
   Engine& engine_;
-  os::Atomic<std::uint8_t> sharing_;
-  // Only the poster uses these: how many of its posts it has not run and ended by itself, and a
-  // number that none of those is before.
-  std::size_t posts_out_ = 0;
-  std::uint64_t first_post_ = 0;
-  // It has found that those have all been collected.
-  bool is_drained_ = false;
-  // It is a worker, and the batch has no results.
-  bool takes_back_ = false;
-  std::size_t depth_at_birth_ = 0;
+  BatchPosts posts_{*this};
   const Order order_;
   const std::size_t window_;
   // These two are set before the batch is shared.

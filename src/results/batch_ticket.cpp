@@ -67,12 +67,12 @@ std::exception_ptr BatchTicket::Deliver(Status status, std::exception_ptr error)
   // The batch must hear of a job that it has no stack for, even if that was taken back.
   if (status == Status::kNoThread) {
     const EngineLock lock(batch_.engine_);
-    batch_.Share();
+    batch_.posts_.Share(batch_.engine_);
   }
   if (status == Status::kFailed) {
     {
       const EngineLock lock(batch_.engine_);
-      batch_.MarkKnown();
+      batch_.posts_.MarkKnown();
       batch_.engine_.backlog().CatchUp();  // Its start takes it off the list that it is on.
       batch_.has_failed_ = true;
       if (batch_.keeps_results_) {

@@ -140,8 +140,9 @@ Receipt Join(std::vector<Receipt> inputs, Awaits awaits, const JobType& type, Co
     most_urgent = std::max(most_urgent.value_or(ticket.OwnPriority()), ticket.OwnPriority());
   }
   const Ref<Engine> engine = home.engine != nullptr ? Ref<Engine>(*home.engine) : MakeIdleEngine();
-  const auto ticket = engine->MakeTicket<JoinTicket>(engine->identity().CallingThread(),
-      {home.lane}, type, awaits, combine, home.engine != nullptr, most_urgent.value_or(0));
+  const auto ticket =
+      engine->MakeTicket<JoinTicket>(engine->identity().CallingThread(), {home.lane}, type, awaits,
+                                     combine, home.engine != nullptr, most_urgent.value_or(0));
   ticket->BeginReading();
   Receipt receipt(ticket.get());
   ticket->Start(std::move(inputs));

@@ -57,9 +57,7 @@ class ResultTicket : public Ticket {
   // Takes the dependent back. Returns false if the ticket has ended, and so has told it.
   bool Detach();
   // Whether Take has been called, or it has a dependent that has yet to hear of its end.
-  bool IsSpokenFor() const {
-    return taken_.LoadRelaxed() || (on_end_ != nullptr && !Ended());
-  }
+  bool IsSpokenFor() const { return taken_.LoadRelaxed() || (on_end_ != nullptr && !Ended()); }
   // How it ended. One that was inherited through fork never will, and counts as refused.
   Status Outcome() const { return Ended() ? status() : Status::kClosed; }
   // Its exception, or null. The caller must pass it on.

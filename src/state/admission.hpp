@@ -130,7 +130,8 @@ class Admission {
   std::size_t reserved() const { return reserved_; }
   // How many places HasPlace would find, one after another.
   static std::size_t Places(const LaneState& lane, std::size_t job_queue) {
-    return RoomLeft(lane.capacity, 0, lane.Queued() + lane.room.reserved_ + (lane.is_own ? job_queue : 0));
+    return RoomLeft(lane.capacity, 0,
+                    lane.Queued() + lane.room.reserved_ + (lane.is_own ? job_queue : 0));
   }
   // These keep some of those for an outbox, and give them back as used or `unused`.
   void ReserveWindow(LaneState& lane, std::size_t places) {

@@ -66,8 +66,8 @@ Pool& Begin(const Row& row) {
   return pool;
 }
 
-// Each pusher calls `kPush` with its share. Nobody asks the pool to wait, and the time ends with the
-// last job.
+// Each pusher calls `kPush` with its share. Nobody asks the pool to wait, and the time ends with
+// the last job.
 template <class Pool, void (*kPush)(Pool&, const Share&)>
 double Unwaited(const Row& row) {
   Pool& pool = Begin<Pool>(row);

@@ -37,7 +37,8 @@ struct JobType {
   const TaskType* task = nullptr;                                   // If it is set, `run` is not.
   bool fits_inline = false;
   bool takes_token = false;
-  // The job and then its result are stored together, with this alignment. The first is 0 for no job.
+  // The job and then its result are stored together, with this alignment. The first is 0 for no
+  // job.
   std::size_t result_offset = 0;
   std::size_t size = 0;
   std::size_t alignment = 1;

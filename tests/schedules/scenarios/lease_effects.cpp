@@ -11,12 +11,12 @@ namespace schedules {
 namespace {
 
 using namespace std::chrono_literals;
-using Order = std::vector<int>;
+using StartOrder = std::vector<int>;
 
 // The worker's first push opens its outbox, and the second is posted there.
 SCENARIO(LeaseAPostedJobGoesBeforeALaterPushFromOutside, kLarge) {
   Latch posted, gate;
-  Order order;
+  StartOrder order;
   Rig rig(1, 8);
   const auto note = [&](int number) { return [&order, number] { order.push_back(number); }; };
   rig.Push([&] {
@@ -27,13 +27,13 @@ SCENARIO(LeaseAPostedJobGoesBeforeALaterPushFromOutside, kLarge) {
   rig.Push(note(4), {.key = Staleness(1) == 0 ? std::nullopt : std::optional(1)});
   gate.CountDown();
   rig->WaitIdle();
-  EXPECT(order == Order{1, 2, 3, 4});
+  EXPECT(order == StartOrder{1, 2, 3, 4});
 }
 
 SCENARIO(LeaseThePostsOfTwoWorkersKeepTheirOrder, kLarge) {
   Latch gate, posted(2), leave;
   std::array<Latch, 6> turns;
-  Order order;
+  StartOrder order;
   Rig rig(2, 8);
   const auto post_from = [&](std::size_t first) {
     gate.Wait();
@@ -49,13 +49,13 @@ SCENARIO(LeaseThePostsOfTwoWorkersKeepTheirOrder, kLarge) {
   gate.CountDown();
   WaitUntil([&] { return order.size() == turns.size(); });
   leave.CountDown();
-  EXPECT(order == Order{0, 1, 2, 3, 4, 5});
+  EXPECT(order == StartOrder{0, 1, 2, 3, 4, 5});
   rig->WaitIdle();
 }
 
 SCENARIO(LeaseARetryGoesBehindTheJobsThatWerePosted, kLarge) {
   Latch gate;
-  Order order;
+  StartOrder order;
   Rig rig(1, 8);
   const auto note = [&](int number) { return [&order, number] { order.push_back(number); }; };
   const auto body = [&] {
@@ -67,7 +67,7 @@ SCENARIO(LeaseARetryGoesBehindTheJobsThatWerePosted, kLarge) {
   const TimersAllowed timers;
   rig.Send({}, body, {.attempts = 2, .first_delay = 0s, .jitter = 0}).Wait();
   rig->WaitIdle();
-  EXPECT(order == Order{0, 1, 2, 3, 0});
+  EXPECT(order == StartOrder{0, 1, 2, 3, 0});
 }
 
 // The poster stays in its job, so only a worker that is told of the posts can run them.
@@ -233,9 +233,9 @@ SCENARIO(LeaseResultsComeInTheOrderOfTheirEndsInTheLineup, kLarge) {
   batch.QueueComplete();
   gate.CountDown();
   third.Wait(), Settle(), last.CountDown();
-  Order order;
+  StartOrder order;
   for (auto&& result : batch.Results()) order.push_back(result.Get());
-  EXPECT(order == Order{2, 1, 3});
+  EXPECT(order == StartOrder{2, 1, 3});
 }
 
 // A thread outside has a window, and then a worker fills the queue.
@@ -324,7 +324,7 @@ SCENARIO(LeaseABatchThatItsOwnJobDestroyedEndsUnderTheLock, kLarge) {
 // The urgent job is held by its lane's limit. The end of the job before it must not go unseen.
 SCENARIO(LeaseAnUrgentJobThatAnEndSetsFreeGoesNext, kLarge) {
   Latch gate, in_lane, pushed;
-  Order order;
+  StartOrder order;
   Rig rig(1, 8);
   jobpool::Lane lane(*rig, {.workers = 1});
   const auto note = [&](int number) { return [&order, number] { order.push_back(number); }; };
@@ -337,7 +337,7 @@ SCENARIO(LeaseAnUrgentJobThatAnEndSetsFreeGoesNext, kLarge) {
   rig.Send(lane, {.priority = 1}, note(1));
   pushed.CountDown();
   rig->WaitIdle();
-  EXPECT(order == Order{1, 2, 3, 4});
+  EXPECT(order == StartOrder{1, 2, 3, 4});
 }
 
 // A caller that runs a job itself must count the workers that have taken the lane's in the lineup.
