@@ -95,7 +95,8 @@ JOBPOOL_NOINLINE LineupRing* Leases::TryOpenLineup() {
   if (MayJoinLineup()) return &lineup.ring();
   lineup.CatchUp();
   CollectIfQueueIsShort();
-  const bool pays = backlog_.Queued() > 1 || lineup.IsOpen() || workers_.AreMany();
+  const bool pays =
+      lineup.IsOpen() || workers_.AreMany() || backlog_.schedule().PlanMayPay(backlog_.Waiting());
   return pays && WantsLineup() && workers_.BelowLimit() && FillLineup(1, true) ? &lineup.ring()
                                                                                : nullptr;
 }

@@ -61,6 +61,7 @@ class LaneQueue {
   const Tree<Conditions>& tree() const { return tree_; }
   // The first job of a line, if its number is below `number`; or else null.
   Conditions* FirstBelow(std::uint64_t number) const;
+  bool HasHeld() const { return held_in_lines_ != 0 || !passed_.Empty(); }
   Conditions* FirstPassed() const { return passed_.Front(); }
   // Whether the passed jobs have one priority, and are listed by age.
   bool PassedAreInOrder() const { return passed_in_order_ || passed_.Empty(); }

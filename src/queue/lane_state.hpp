@@ -114,12 +114,12 @@ class LaneState final : public RefCounted,
         capacity(options.queue_capacity),
         priority(options.priority),
         is_own(is_pools_own),
+        recent_limit_(options.workers),
         limit_(options.workers),
         rate_(options.rate.per_second, options.rate.burst != Rate::kDefaultBurst
                                            ? options.rate.burst
                                            : RateRule::DefaultBurst(options.rate.per_second)),
-        share_(options.weight),
-        recent_limit_(options.workers) {}
+        share_(options.weight) {}
   ~LaneState() override = default;
 
   // The priority of a job that was pushed with `own`, and the way back.
@@ -237,6 +237,12 @@ class LaneState final : public RefCounted,
   std::size_t cleared_by_workers_ = 0;
   WaitList idle_waiters_;
   WaitList helpers_;
+  // How many calls of Clear are under way.
+  std::uint32_t clearing_ = 0;
+  // Its Lane, its unfinished jobs as one, and the threads that are walking past it.
+  std::uint32_t users_ = 0;
+  os::Atomic<std::size_t> recent_limit_;
+  LaneState* next_replayed_ = nullptr;
 
   // Each job writes to what follows, as far as `urgency_`, and that is fetched together.
   alignas(os::kCacheLine) List<Visit> visits_;
@@ -274,12 +280,6 @@ class LaneState final : public RefCounted,
   List<Ticket> unwinding_;
   CursorList<Conditions> continuations_;
   CursorList<Conditions> suspended_;
-  // How many calls of Clear are under way.
-  std::uint32_t clearing_ = 0;
-  // Its Lane, its unfinished jobs as one, and the threads that are walking past it.
-  std::uint32_t users_ = 0;
-  os::Atomic<std::size_t> recent_limit_;
-  LaneState* next_replayed_ = nullptr;
 };
 
 // The ticket's lane, or null if that is the pool's own. A ticket does not keep it past its end.

@@ -101,6 +101,8 @@ JOBPOOL_NOINLINE void Schedule::Stand(LaneState& lane, Standing standing, int ur
                                       bool was_active) {
   const Standing before = std::exchange(lane.standing_, standing);
   const int urgency_before = std::exchange(lane.urgency_, urgency);
+  competing_lanes_ +=
+      (standing == Standing::kCompeting ? 1U : 0U) - (before == Standing::kCompeting ? 1U : 0U);
   if (before == Standing::kCompeting) competing_.Remove(lane);
   if (before == Standing::kThrottled) throttled_.Remove(lane);
   if (standing == Standing::kThrottled) {
@@ -343,9 +345,17 @@ void Schedule::EndTurn(const Turn& turn, os::Duration took) {
   Update(lane, timed);
 }
 
+bool Schedule::PlanMayPay(std::size_t waiting) const {
+  const LaneState* const lane = competing_.Front();
+  Conditions* const first = lane != nullptr ? lane->FirstReady() : nullptr;
+  if (first == nullptr) return waiting > 1;
+  return first->ticket().extras() == nullptr && competing_lanes_ <= Planner::kMostLanes &&
+         (waiting > 1 || lane->queue_.HasHeld());
+}
+
 bool Schedule::BeginPlan(bool job_queue_has_jobs) {
   LaneState* lane = NextLane(job_queue_has_jobs);
-  if (lane == nullptr || active_lanes_ > Planner::kMostLanes) return false;
+  if (lane == nullptr || competing_lanes_ > Planner::kMostLanes) return false;
   planner_.Begin(lane->urgency_, HasRivals(*lane));
   for (; lane != nullptr && lane->urgency_ == planner_.priority(); lane = competing_.After(*lane)) {
     if (planner_.Include(*lane)) continue;

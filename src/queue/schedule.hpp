@@ -189,6 +189,8 @@ class Schedule {
   bool BeginPlan(bool job_queue_has_jobs);
   // NoteChoice, for each lane that has jobs in the lineup.
   void NotePlannedChoices();
+  // Whether a plan may come to more than one job, while so many are `waiting`. It is a guess.
+  bool PlanMayPay(std::size_t waiting) const;
   // A replay makes many changes to a few lanes. So it names each lane before it changes that, and
   // the lanes are updated once, at its end.
   void Replay(LaneState& lane) {
@@ -253,6 +255,7 @@ class Schedule {
   std::size_t queued_ = 0;
   std::uint64_t last_arrival_ = 0;
   std::uint32_t active_lanes_ = 0;
+  std::uint32_t competing_lanes_ = 0;
   std::uint32_t unwinding_count_ = 0;
   bool in_use_ = false;
   bool paused_ = false;
