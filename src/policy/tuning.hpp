@@ -142,6 +142,9 @@ inline constexpr std::uint64_t kChunksPerWorker = 4;
 inline constexpr std::size_t kLeastFrontJobs = 128;
 // If the ring does not grow with the CPUs, 10 us jobs on 64 cores fall from 94% to 39%.
 inline constexpr std::size_t kFrontJobsPerCpu = 16;
+// How many looks at a short run a waiting worker lets go by, for each that is ahead of it. With
+// none, batches on 64 cores with transfers of 120 ns fall from 50% to under 10%.
+inline constexpr std::uint64_t kLooksPerWaiter = 4;
 
 // --- The lineup (state/lineup.hpp, queue/planner.hpp) ---
 

@@ -88,7 +88,7 @@ class LeaseWord {
     Run run(word);
     for (; run.tries >= run.length; run = Run(word_.Add(Run::kOneTry))) {
       if (run.continues && run.tries == run.length) return {Draw::Kind::kNothingYet};
-      if (!run.continues || !AwaitNextRun(has_refilled)) return {};
+      if (!run.continues || !AwaitNextRun(run.tries - run.length, has_refilled)) return {};
     }
     return run.Drawn(Draw::Kind::kCellAfterWait);
   }
@@ -97,10 +97,16 @@ class LeaseWord {
   // pushers from it, and those would never catch up.
   //
   // The one that has been to the lock knows that there was no job, so it gives up first, for all.
-  bool AwaitNextRun(bool has_refilled) {
-    const auto has_news = [this] {
+  //
+  // If all drew from a short run, the holder of the lock would queue behind them for the word, and
+  // the next run would be as short. So a worker lets a few looks go by for each that is `ahead` of
+  // it and has no cell in the run.
+  bool AwaitNextRun(std::uint64_t ahead, bool has_refilled) {
+    std::uint64_t looks = 0;
+    const auto has_news = [this, ahead, &looks] {
       const Run run(word_.LoadRelaxed());
-      return run.tries <= run.length || !run.continues;
+      return !run.continues ||
+             (run.tries <= run.length && ahead <= run.length + looks++ / tuning::kLooksPerWaiter);
     };
     const os::Duration limit =
         tuning::kSpin + (has_refilled ? os::Duration() : 2 * tuning::kLongestDeferral);
