@@ -14,6 +14,7 @@
 #include <jobpool/detail/needs.hpp>
 
 #include <jobpool/deadline.hpp>
+#include <jobpool/detail/all_tasks.hpp>
 #include <jobpool/detail/pool_access.hpp>
 #include <jobpool/detail/task_promise.hpp>
 #include <jobpool/future.hpp>
@@ -28,6 +29,7 @@
 #include <stop_token>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace jobpool {
 
@@ -68,7 +70,8 @@ class [[nodiscard]] Task {
   }
   ~Task() {
     if (!coroutine_) return;
-    if (!coroutine_.promise().awaiter) detail::NoteUnstartedTask();
+    const promise_type& promise = coroutine_.promise();
+    if (!promise.awaiter && promise.branch == nullptr) detail::NoteUnstartedTask();
     coroutine_.destroy();
   }
 
@@ -78,6 +81,7 @@ class [[nodiscard]] Task {
  private:
   template <class, class>
   friend struct detail::TaskJob;
+  friend class detail::AllTasks;
   using Handle = std::coroutine_handle<promise_type>;
   struct Awaiter;
 
@@ -98,7 +102,7 @@ struct Task<T>::Awaiter {
   template <class Promise>
   void await_suspend(std::coroutine_handle<Promise> awaiter) const {
     task.coroutine_.promise().awaiter = awaiter;
-    task.coroutine_.promise().run = detail::RunOf(awaiter);
+    task.coroutine_.promise().branch = detail::BranchOf(awaiter);
     detail::Transfer(awaiter.address(), detail::ToResume(task.coroutine_));
   }
 
@@ -106,6 +110,30 @@ struct Task<T>::Awaiter {
 
   Task task;
 };
+
+// Awaiting this runs the tasks in parallel, and gives their values as a tuple. A Task<void> gives a
+// std::monostate.
+//
+//   Task<long> Fibonacci(int n) {
+//     if (n < 2) co_return n;
+//     const auto [a, b] = co_await WhenAll(Fibonacci(n - 1), Fibonacci(n - 2));
+//     co_return a + b;
+//   }
+//
+// The tasks are parts of the awaiting job, as forks are: they keep to its lane, take no room, and
+// are cancelled with it. They may suspend, but must not block until another of them does something.
+// Every one is run, and all have ended when the await does. It then throws the exception of the
+// first that failed, in the order given. Others go to `on_error`.
+template <class T, class... More>
+detail::TupleOfTasks<T, More...> WhenAll(Task<T> task, Task<More>... more) {
+  return detail::TupleOfTasks<T, More...>(std::move(task), std::move(more)...);
+}
+
+// The same for any number of tasks of one type. It gives a vector, or nothing for Task<void>.
+template <class T>
+detail::VectorOfTasks<T> WhenAll(std::vector<Task<T>> tasks) {
+  return detail::VectorOfTasks<T>(std::move(tasks));
+}
 
 // Awaiting this pushes the rest of the coroutine, up to its next suspension, as a job.
 //
@@ -137,7 +165,8 @@ class [[nodiscard]] ResumeOn {
   bool await_suspend(std::coroutine_handle<> coroutine) { return Suspend(coroutine, nullptr); }
   template <class Promise>
   bool await_suspend(std::coroutine_handle<Promise> coroutine) {
-    return Suspend(coroutine, detail::RunOf(coroutine));
+    detail::TaskBranch* const branch = detail::BranchOf(coroutine);
+    return Suspend(coroutine, branch != nullptr ? RunOfBranch(*branch) : nullptr);
   }
 
   void await_resume() const {
@@ -205,9 +234,9 @@ class FutureAwaiter {
   }
   template <class Promise>
   bool await_suspend(std::coroutine_handle<Promise> coroutine) const {
-    TaskRun* const run = RunOf(coroutine);
-    if (run == nullptr) return await_suspend(std::coroutine_handle<>{coroutine});
-    return AwaitInTask(*run, PoolAccess::ReceiptOf(*future_), ToResume(coroutine));
+    TaskBranch* const branch = BranchOf(coroutine);
+    if (branch == nullptr) return await_suspend(std::coroutine_handle<>{coroutine});
+    return AwaitInTask(*branch, PoolAccess::ReceiptOf(*future_), ToResume(coroutine));
   }
 
   T await_resume() const { return future_->Get(); }
@@ -219,8 +248,9 @@ class FutureAwaiter {
 }  // namespace detail
 
 // `co_await future` does what Get does, without blocking a thread. Only one coroutine may await a
-// future. If it was not ready, a job's Task goes on in that job's lane. Any other coroutine goes on
-// as the last part of the future's job, on that job's thread.
+// future. If it was not ready, a job's Task goes on in that job's lane, and its worker first runs
+// the future's job if that is still queued. Any other coroutine goes on as the last part of the
+// future's job, on that job's thread.
 template <class T>
 detail::FutureAwaiter<T> operator co_await(Future<T>& future) {
   return detail::FutureAwaiter<T>(future);

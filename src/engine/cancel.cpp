@@ -35,7 +35,8 @@ void DropOldestAsCancelled(Engine& engine) REQUIRES(engine) {
 std::size_t DropCleared(Engine& engine, LaneState& lane) REQUIRES(engine) {
   std::size_t dropped = 0;
   Backlog::ClearCursor cursor;
-  for (; Ticket* const ticket = engine.backlog().NextCleared(lane, cursor); ++dropped) {
+  while (Ticket* const ticket = engine.backlog().NextCleared(lane, cursor)) {
+    if (!ticket->IsBranch()) ++dropped;
     DropAsCancelled(engine, *ticket);
   }
   return dropped;

@@ -2,6 +2,7 @@
 
 #include "engine/engine_lock.hpp"
 #include "engine/inputs.hpp"
+#include "engine/task_run.hpp"
 #include "job/inside.hpp"
 #include "policy/tuning.hpp"
 
@@ -202,6 +203,11 @@ void Dependencies::LookAtTicket(Node& node, Helper& helper) NO_THREAD_SAFETY_ANA
   SetReady(node, helper.FindsReady(ticket));
   if (helper.inside() && ticket.stage() == Ticket::Stage::kQueued) WatchForClear(engine);
 
+  if (const TaskRun* const task = TaskRun::Of(ticket);
+      task != nullptr && task->fork_number() != node.fork_number) {
+    if (ReleaseSomeInputs(node)) return;
+    node.fork_number = task->fork_number();
+  }
   if (InputOf(ticket, 1) != nullptr) {
     if (node.next_input == 0) SetPending(node, true);
   } else if (node.inputs.size() > 1) {

@@ -86,6 +86,8 @@ class Dependencies {
     std::vector<Node*> inputs;
     // For a join: the index of the next input to look at.
     std::size_t next_input = 0;
+    // For a task: which of its WhenAlls the inputs are of.
+    std::uint32_t fork_number = 0;
     // A lane's node has the first, and each ticket on that list the second.
     List<Node, Ready> ready;
     Node* ready_in = nullptr;

@@ -123,7 +123,8 @@ void Engine::CheckInvariants() const {
   JOBPOOL_CHECK(counts.busy + counts.searching + counts.free + counts.starting <= counts.threads);
   JOBPOOL_CHECK(counts.arriving <= counts.busy + counts.starting);
   const Counters totals = backlog_.Totals();
-  const std::uint64_t known = totals.succeeded + totals.failed + totals.dropped + backlog_.Queued();
+  const std::uint64_t known =
+      totals.succeeded + totals.failed + totals.dropped + backlog_.QueuedJobs();
   JOBPOOL_CHECK(known <= totals.accepted);
   JOBPOOL_CHECK(totals.accepted <=
                 known + counts.busy + workers_.inline_slots() + leases_.outboxes().running());
@@ -296,6 +297,7 @@ void Engine::Register(Mailbox& mailbox, bool spins) {
   fork_board_.Withdraw(mailbox.forks);
   if (workers_.NoSlotIsOut()) leases_.FreeSpareMemory();
   mailbox.state.spare_batches.Clear();
+  mailbox.state.spare_frames.Clear();
   workers_.Register(mailbox, spins, lifecycle_.phase() == Phase::kStopping);
 }
 

@@ -60,6 +60,7 @@ JOBPOOL_NOINLINE void Execution::CallWithOwnToken() {
 
 JOBPOOL_NOINLINE void Execution::DeliverAndTell(Execution job, os::Time ended,
                                                 std::exception_ptr& error) noexcept {
+  if (job.ticket_ != nullptr && job.ticket_->IsBranch()) return job.Deliver(error);
   JobEnd end{.status = job.status_,
              .ran_for = ended - job.began_,
              .started_at = job.began_,

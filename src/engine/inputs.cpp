@@ -23,16 +23,16 @@ struct ToCancel {
 bool AddInputs(Engine& engine, Ticket& ticket, bool counts, std::vector<ToCancel>& later)
     REQUIRES(engine) {
   TaskRun* const task = TaskRun::Of(ticket);
-  if (task != nullptr && task->input_is_cancelled) return false;
+  if (task != nullptr && std::exchange(task->input_is_cancelled, true)) return false;
   try {
     std::size_t added = 0;
     while (Ticket* const input = InputOf(ticket, added)) {
       later.push_back({Pinned(*input), counts});
       LetOthersIn(engine, ++added);
     }
-    if (task != nullptr) task->input_is_cancelled = true;
     return added != 0;
   } catch (const std::bad_alloc&) {
+    if (task != nullptr) task->input_is_cancelled = false;
     return false;
   }
 }
@@ -54,7 +54,7 @@ Ticket* InputOf(const Ticket& ticket, std::size_t index) {
   // A continuation may return a Task, which begins only once the continuation's input has ended.
   Ticket* const input = ticket.Input(index);
   const TaskRun* const task = TaskRun::Of(ticket);
-  return input == nullptr && task != nullptr && index == 0 ? task->input() : input;
+  return input == nullptr && task != nullptr ? task->Input(index) : input;
 }
 
 const Key* KeyAwaitedBy(const Ticket& ticket) {

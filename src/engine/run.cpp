@@ -136,7 +136,8 @@ class JobRun {
     LaneState& lane = *ticket_->conditions()->lane;
     engine_.leases().CollectPosts();
     ticket_->extras()->start_by = os::kNever;
-    const bool overflows = !engine_.admission().HasRoomForHeldJob(lane, engine_.load());
+    const bool overflows =
+        !ticket_->IsBranch() && !engine_.admission().HasRoomForHeldJob(lane, engine_.load());
     if (outcome_ == Outcome::kRetry) {
       engine_.backlog().Requeue(std::move(job_.ticket), ticket_->extras()->progress.attempt_due);
     } else {
@@ -149,8 +150,9 @@ class JobRun {
   // back. The exception is a follow-up, which may resume a coroutine, make a WhenAll ready, or free
   // a batch.
   void Finish() REQUIRES(engine_) {
-    engine_.backlog().Finish(ticket_, status_);
-    if (ticket_ == nullptr) return;
+    if (ticket_ == nullptr) return engine_.backlog().Finish(nullptr, status_);
+    ticket_->IsBranch() ? engine_.schedule().Finish(*ticket_->conditions())
+                        : engine_.backlog().Finish(ticket_, status_);
     const FollowUpKind follow_up = ticket_->MarkEnded(status_);
     if (follow_up != FollowUpKind::kNone) FollowUp(follow_up);
   }

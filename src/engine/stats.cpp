@@ -19,6 +19,12 @@ PoolStats StatsFrom(const Counters& counters) {
           .skipped_ticks = counters.skipped_ticks};
 }
 
+// The branches of tasks are among the `queued`, and the ready ones are the first to be `startable`.
+std::size_t HeldJobs(std::size_t queued, std::size_t startable, BranchCounts branches) {
+  const std::size_t ready_branches = branches.queued - branches.held;
+  return queued - branches.held - std::max(startable, ready_branches);
+}
+
 }  // namespace
 
 PoolStats StatsOf(Engine& engine) {
@@ -28,9 +34,11 @@ PoolStats StatsOf(Engine& engine) {
   stats.limit = workers.limit;
   stats.threads = workers.threads;
   stats.running = workers.busy - engine.backlog().lineup().between_jobs();
-  stats.queued = engine.backlog().Queued();
+  stats.queued = engine.backlog().QueuedJobs();
   stats.waiting = engine.admission().blocked();
-  stats.held = schedule.paused() ? stats.queued : schedule.queued() - schedule.startable();
+  stats.held = schedule.paused()
+                   ? stats.queued
+                   : HeldJobs(schedule.queued(), schedule.startable(), engine.backlog().branches());
   return stats;
 }
 
@@ -38,9 +46,10 @@ PoolStats StatsOf(Engine& engine, const LaneState& lane) {
   PoolStats stats = StatsFrom(lane.counters());
   stats.limit = lane.limit();
   stats.running = lane.running();
-  stats.queued = lane.Queued();
+  stats.queued = lane.Queued() - lane.branches().queued;
   stats.waiting = lane.room.blocked();
-  stats.held = lane.Queued() - (engine.schedule().paused() ? 0 : lane.startable());
+  stats.held =
+      HeldJobs(lane.Queued(), engine.schedule().paused() ? 0 : lane.startable(), lane.branches());
   return stats;
 }
 

@@ -1,43 +1,18 @@
 #include "engine/task_run.hpp"
 
-#include "base/run_then.hpp"
 #include "engine/cycle.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/inputs.hpp"
 #include "engine/token_links.hpp"
+#include "engine/trampoline.hpp"
 #include "job/inside.hpp"
 #include "job/thread_state.hpp"
 
+#include <new>
 #include <stdexcept>
 #include <utility>
 
 namespace jobpool::detail {
-
-// A loop that resumes one coroutine after another. Compilers make a direct transfer from one to the
-// next a tail call only when they optimise, so a long run of those would overflow the stack.
-struct Trampoline {
-  // Returns whether the job's own coroutine ended.
-  static bool Run(Callback first, const TaskRun* job, bool is_away) {
-    Trampoline loop{.next = first, .job = job, .is_away = is_away};
-    ThreadState& thread = ThisThread();
-    Trampoline* const outer = std::exchange(thread.trampoline, &loop);
-    const auto run = [&] {
-      while (loop.next.function != nullptr) {
-        loop.current = loop.next.context;
-        std::exchange(loop.next, {})();
-      }
-    };
-    RunThen(run, [&] { thread.trampoline = outer; });
-    return loop.task_ended;
-  }
-
-  Callback next;
-  const void* current = nullptr;
-  // The job that is making this call, if any.
-  const TaskRun* job;
-  bool is_away;
-  bool task_ended = false;
-};
 
 void ThrowEmptyTask() {
   throw std::logic_error("jobpool: this Task is empty, or was awaited already");
@@ -48,26 +23,31 @@ void NoteUnstartedTask() noexcept {
   if (Inside::OfAnyPool(thread)) thread.lost_a_task = true;
 }
 
+void* AllocateFrame(std::size_t size) {
+  WorkerState* const worker = ThisThread().worker;
+  void* const spare = worker != nullptr ? worker->spare_frames.Take(size) : nullptr;
+  return spare != nullptr ? spare : ::operator new(SpareFrames::BlockSize(size));
+}
+
+void FreeFrame(void* frame, std::size_t size) noexcept {
+  WorkerState* const worker = ThisThread().worker;
+  if (worker == nullptr || !worker->spare_frames.Keep(frame, size)) ::operator delete(frame);
+}
+
 void Transfer(void* from, Callback to) {
   Trampoline* const loop = ThisThread().trampoline;
   if (loop != nullptr && loop->current == from && loop->next.function == nullptr) {
     loop->next = to;
   } else {
-    Trampoline::Run(to, nullptr, false);
+    ResumeInJob(to, false);
   }
 }
 
-void ResumeInJob(Callback resume, bool is_away) { Trampoline::Run(resume, nullptr, is_away); }
+void ResumeInJob(Callback resume, bool is_away) {
+  Trampoline{.next = resume, .is_away = is_away}.Run(ThisThread());
+}
 
 bool TaskIsAway() { return ThisThread().trampoline != nullptr && ThisThread().trampoline->is_away; }
-
-void EndTask(TaskRun& run) noexcept {
-  if (run.IsAtHome()) {
-    ThisThread().trampoline->task_ended = true;
-  } else {
-    run.Wake({});
-  }
-}
 
 // While they last, cancelling the job's pool, lane or batch fires its token, and that cancels its
 // input.
@@ -75,7 +55,7 @@ struct TaskRun::Links {
   explicit Links(TaskRun& run)
       : from_token(
             run.ticket().stop()->token(),
-            [](void* self) { static_cast<TaskRun*>(self)->CancelInput(); }, &run),
+            [](void* self) { static_cast<TaskRun*>(self)->CancelInputs(); }, &run),
         to_token(run.ticket()) {}
 
   os::StopCallback from_token;
@@ -83,6 +63,10 @@ struct TaskRun::Links {
 };
 
 TaskRun::TaskRun() = default;
+TaskRun::TaskRun(TaskRun& above) : job_(above.job_) {
+  is_branch = true;
+  label = above.label;
+}
 TaskRun::~TaskRun() = default;
 
 void TaskRun::Step(Status verdict) {
@@ -91,14 +75,15 @@ void TaskRun::Step(Status verdict) {
   try {
     if (progress.frame == nullptr) {
       if (type.job_takes_token) LinkTokens();
-      next_ = {type.start(job.job(), job.stop()->token(), *this)};
+      next_ = {type.start(job.job(), job.stop()->token(), own_branch_)};
       progress.frame = next_.resume.context;
       progress.was_started = true;
     }
     const TaskWakeUp now = std::exchange(next_, {});
     was_cancelled_ = was_cancelled_ || verdict == Status::kCancelled;
     if (verdict != Status::kOk && now.status != nullptr) *now.status = verdict;
-    if (now.resume.function != nullptr && !Trampoline::Run(now.resume, this, false)) return;
+    Trampoline loop{.next = now.resume, .job = this};
+    if (now.resume.function != nullptr && !loop.Run(ThisThread())) return;
     type.finish(progress.frame, job.result());
   } catch (...) {
     EndAttempt();
@@ -109,8 +94,8 @@ void TaskRun::Step(Status verdict) {
 
 // A cancelled pool or lane refuses what the task pushes as kClosed.
 bool TaskRun::IsItsCancellation(const std::exception_ptr& error) const {
-  if (!was_cancelled_ && (is_out_of_time_.LoadRelaxed() || !ticket().stop()->Requested()))
-    return false;
+  const bool may_be = ticket().stop()->Requested() || branch_was_cancelled_.LoadRelaxed();
+  if (!was_cancelled_ && (is_out_of_time_.LoadRelaxed() || !may_be)) return false;
   try {
     std::rethrow_exception(error);
   } catch (const Error& thrown) {
@@ -122,6 +107,7 @@ bool TaskRun::IsItsCancellation(const std::exception_ptr& error) const {
 
 void TaskRun::BeginAttempt() {
   was_cancelled_ = false;
+  branch_was_cancelled_.Store<os::kRelaxed>(false);
   is_out_of_time_.Store<os::kRelaxed>(false);
 }
 
@@ -136,12 +122,10 @@ bool TaskRun::IsAtHome() const {
   return loop != nullptr && loop->job == this;
 }
 
-void TaskRun::LinkTokens() {
-  if (links_ == nullptr) links_ = std::make_unique<Links>(*this);
-}
+void TaskRun::MakeLinks() { links_ = std::make_unique<Links>(*this); }
 
 bool TaskRun::WillAwait(Ticket& input) {
-  if (&input == &ticket()) ThrowCycle(Cycle::kOwnFuture);
+  if (&input == &job()) ThrowCycle(Cycle::kOwnFuture);
   LinkTokens();
   Engine& engine = ticket().engine();
   bool waits = input.MayAwaitOthers();
@@ -157,15 +141,42 @@ bool TaskRun::WillAwait(Ticket& input) {
   return waits;
 }
 
-void TaskRun::CancelInput() {
-  Pinned input;
+// The task may go on, on another thread, once the lock is let go.
+void TaskRun::AwaitBranches(TaskFork& fork, Callback resume) {
+  const Pinned task(ticket());
   {
-    const EngineLock lock(ticket().engine());
-    if (lock.InForkedChild() || input_.get() == nullptr) return;
-    if (std::exchange(input_is_cancelled, true)) return;
-    input = Pinned(*input_);
+    const EngineLock lock(task->engine());
+    if (fork.unended == 0) return WakeLocked({resume});
+    after_input_ = resume;
+    fork.waiter = this;
+    fork_ = &fork;
+    ++fork_number_;
+    input_is_cancelled = false;
+    task->engine().schedule().watches().Fire(*task);
+    if (!IsStopped()) return;
   }
-  CancelTicket(*input);
+  CancelInputs();
+}
+
+void TaskRun::EndBranchOf(TaskFork& fork) {
+  if (was_cancelled_) job_.branch_was_cancelled_.Store<os::kRelaxed>(true);
+  if (--fork.unended == 0 && fork.waiter != nullptr)
+    fork.waiter->WakeLocked({fork.waiter->after_input_});
+}
+
+// If the task goes on meanwhile, it finds that its token has fired when it next waits.
+void TaskRun::CancelInputs() {
+  const Pinned task(ticket());
+  for (std::size_t index = 0;; ++index) {
+    Pinned input;
+    {
+      const EngineLock lock(task->engine());
+      if (lock.InForkedChild() || Input(index) == nullptr || !IsStopped()) return;
+      if (index == 0 && std::exchange(input_is_cancelled, true)) return;
+      input = Pinned(*Input(index));
+    }
+    CancelTicket(*input);
+  }
 }
 
 // The job may end as soon as it is queued, and may own the Pool.

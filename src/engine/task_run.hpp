@@ -12,6 +12,8 @@
 #include "job/due.hpp"
 #include "job/ticket.hpp"
 
+#include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -38,6 +40,8 @@ struct TaskWakeUp {
 class TaskRun final : public Extras, public Dependent {
  public:
   TaskRun();
+  // For a branch of a WhenAll that `above`, or one of its branches, awaits.
+  explicit TaskRun(TaskRun& above);
   ~TaskRun() override;
 
   // Null unless the ticket's job returns a Task.
@@ -45,6 +49,8 @@ class TaskRun final : public Extras, public Dependent {
     return ticket.type().task != nullptr ? static_cast<TaskRun*>(ticket.extras()) : nullptr;
   }
   Ticket& ticket() const { return *alarm.ticket; }
+  // The same, or for a branch that of the job which it is a part of.
+  Ticket& job() const { return job_.ticket(); }
 
   // --- For the thread that has claimed the ticket ---
 
@@ -64,6 +70,12 @@ class TaskRun final : public Extras, public Dependent {
   // Says where it is to go on once the future that it follows is ready.
   void ResumeAt(Callback resume) { after_input_ = resume; }
   void Wake(const TaskWakeUp& wake_up);
+  // Has it go on at `resume` once the fork's suspended branches have ended.
+  void AwaitBranches(TaskFork& fork, Callback resume);
+  // From here on, cancelling its pool, lane or batch fires its token. It throws std::bad_alloc.
+  void LinkTokens() {
+    if (links_ == nullptr) MakeLinks();
+  }
 
   FollowUpKind OnInputEnded(Ticket& input) override;
   Dependent* Proceed() override;
@@ -71,8 +83,19 @@ class TaskRun final : public Extras, public Dependent {
 
   // --- Under the lock ---
 
-  Ticket* input() const { return input_.get(); }
-  void ForgetInput() { input_ = {}; }
+  // What it waits for: a future or a move, or some branches. It is null past the last.
+  Ticket* Input(std::size_t index) const {
+    if (fork_ != nullptr) return index < fork_->suspended ? fork_->branches[index].input : nullptr;
+    return index == 0 ? input_.get() : nullptr;
+  }
+  // It changes whenever the task begins to wait for branches.
+  std::uint32_t fork_number() const { return fork_number_; }
+  void ForgetInput() {
+    input_ = {};
+    fork_ = nullptr;
+  }
+  // For a branch whose ticket has ended.
+  void EndBranchOf(TaskFork& fork);
   void BeginAttempt();
   // For a task that has suspended, whose thread hands over its reference to the ticket.
   void LeaveThread();
@@ -83,7 +106,7 @@ class TaskRun final : public Extras, public Dependent {
   // These come before and after its token is fired for its time limit.
   void MarkOutOfTime() { is_out_of_time_.Store<os::kRelaxed>(true); }
   void EndSleepIfOutOfTime();
-  // Whether some thread has undertaken to cancel the input. The token's callback then leaves it
+  // Whether some thread has undertaken to cancel its inputs. The token's callback then leaves them
   // alone, or cancelling a chain of tasks would recurse as deep as the chain.
   bool input_is_cancelled = false;
 
@@ -92,22 +115,37 @@ class TaskRun final : public Extras, public Dependent {
 
   void WakeLocked(const TaskWakeUp& wake_up);
   void Requeue();
-  void LinkTokens();
-  void CancelInput();
+  void MakeLinks();
+  void CancelInputs();
+  // It needs the lock, because each attempt has a token of its own.
+  bool IsStopped() const { return ticket().Cancelled() || ticket().stop()->Requested(); }
   void EndAttempt() noexcept;
 
+  TaskRun& job_ = *this;
+  // A branch's coroutines have theirs in its fork.
+  TaskBranch own_branch_{.run = this};
   std::unique_ptr<Links> links_;
   Callback after_input_{};
   // The wake-up that the next Step acts on.
   TaskWakeUp next_;
 
   bool was_cancelled_ = false;
+  // One of its branches was, as by Clear. The lock guards the writes.
+  os::Atomic<bool> branch_was_cancelled_;
   // Its token is fired for its time limit, which is no cancellation.
   os::Atomic<bool> is_out_of_time_;
 
   // The lock guards the rest.
   std::optional<TaskWakeUp> woken_;
   Pinned input_;
+  const TaskFork* fork_ = nullptr;
+  std::uint32_t fork_number_ = 0;
 };
+
+// The branch's own state, or else that of the nearest task above it. It is null for a branch that
+// is no part of a job.
+inline TaskRun* NearestRun(const TaskBranch& branch) {
+  return branch.run != nullptr ? branch.run : branch.fork->job;
+}
 
 }  // namespace jobpool::detail

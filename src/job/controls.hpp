@@ -65,6 +65,8 @@ struct Extras {
   std::string label;
   os::Time start_by = os::kNever;
   Deadline time_limit;
+  // It is not a job, but a part of one. See results/task_branch.hpp.
+  bool is_branch = false;
   JobAlarm alarm;
   Progress progress;
 };

@@ -185,6 +185,7 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   // Whether it is a task that has begun and not ended. While the ticket is claimed, only the thread
   // that has claimed it may ask.
   bool IsUnderWay() const { return type_.task != nullptr && extras()->progress.frame != nullptr; }
+  bool IsBranch() const { return type_.task != nullptr && extras()->is_branch; }
   // While it is queued: where it stands among the plain jobs. Its queue gives that a meaning.
   std::uint64_t position() const { return by_stage_.position; }
   bool IsBeingEndedBy(const ThreadState& thread) const {
@@ -253,6 +254,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   bool MayAwaitOthers() const { return type_.task != nullptr || IsComposed(); }
   // Whether it is a WhenAny, for which one input is enough. This may be called without the lock.
   virtual bool IsRace() const { return false; }
+  // Whether it ends only after all its inputs have, even if it is cancelled.
+  virtual bool NeedsEachInput() const { return IsComposed() && !IsRace(); }
   // Whether user code is told if its job is dropped, or that of its input. This and the next may be
   // called without the lock.
   virtual bool HearsOfDrop() const { return type_.on_dropped != nullptr || grouped_; }

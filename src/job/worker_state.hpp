@@ -6,6 +6,7 @@
 
 #include "base/list.hpp"
 #include "base/ref.hpp"
+#include "job/spare_frames.hpp"
 
 #include <array>
 #include <cstddef>
@@ -71,6 +72,7 @@ struct WorkerState : Link<> {
   os::Time turn_ended{};
   std::vector<Ref<LocalValue>> locals;
   SpareBatches spare_batches;
+  SpareFrames spare_frames;
 };
 
 // Says what the calling thread is running for a scope, which begins and ends under the lock.

@@ -24,4 +24,11 @@ struct Counters {
   std::uint64_t skipped_ticks = 0;
 };
 
+// How many of the queued tickets are branches of tasks and not jobs, and how many of those are
+// held.
+struct BranchCounts {
+  std::uint32_t queued = 0;
+  std::uint32_t held = 0;
+};
+
 }  // namespace jobpool::detail

@@ -154,6 +154,8 @@ class LaneState final : public RefCounted,
   std::size_t ready_count() const { return ready_count_; }
   std::size_t held_count() const { return held_count_; }
   std::size_t Queued() const { return ready_count_ + held_count_; }
+  // Those three count these too, which take no room.
+  BranchCounts branches() const { return branches_; }
   // Those of the ready ones that it would let start.
   std::size_t startable() const { return startable_; }
   // Its jobs that are accepted and have not ended.
@@ -243,6 +245,7 @@ class LaneState final : public RefCounted,
   std::uint32_t users_ = 0;
   os::Atomic<std::size_t> recent_limit_;
   LaneState* next_replayed_ = nullptr;
+  BranchCounts branches_;
 
   // Each job writes to what follows, as far as `urgency_`, and that is fetched together.
   alignas(os::kCacheLine) List<Visit> visits_;

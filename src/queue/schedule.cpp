@@ -9,6 +9,13 @@
 #include <utility>
 
 namespace jobpool::detail {
+namespace {
+
+bool IsReturningJob(const Ticket& ticket) {
+  return ticket.type().ComesBack() && !ticket.IsBranch();
+}
+
+}  // namespace
 
 Schedule::Schedule(Effects& effects, std::size_t own_capacity)
     : effects_(effects),
@@ -161,7 +168,7 @@ void Schedule::Delist(Conditions& job) {
 void Schedule::Prepare(Conditions& job, std::optional<std::uint64_t> key, bool may_be_delayed) {
   if (key) ReserveKey();
   if (may_be_delayed) ReserveDelay(job);
-  if (job.ticket().type().ComesBack()) ++job.lane->returning_;
+  if (IsReturningJob(job.ticket())) ++job.lane->returning_;
   PrepareReserved(job, key.value_or(0));
 }
 
@@ -295,7 +302,7 @@ JOBPOOL_FLATTEN void Schedule::Finish(Conditions& job) {
   LeaveKey(job);
   if (!lane.is_replayed_) NoteChange(lane);
   UnreserveDelay(job);
-  if (job.ticket().type().ComesBack()) --lane.returning_;
+  if (IsReturningJob(job.ticket())) --lane.returning_;
   if (--lane.unfinished_ == lane.held_count_) lane.helpers_.WakeAll(effects_);
   lane.end_watch.NoteEnd(job.ticket().awaited(), lane.unfinished_ == 0, effects_);
   if (lane.unfinished_ != 0) return;

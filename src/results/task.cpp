@@ -5,6 +5,7 @@
 #include "engine/engine_lock.hpp"
 #include "engine/pending_push.hpp"
 #include "engine/task_run.hpp"
+#include "results/awaited_jobs.hpp"
 #include "results/result_ticket.hpp"
 
 namespace jobpool::detail {
@@ -46,7 +47,7 @@ void RejectCycleThroughKey(TaskRun& run, Target target, std::uint64_t key) {
     if (ticket == nullptr) return;
     head = Pinned(*ticket);
   }
-  if (head.get() == &run.ticket() || FindCycle(run.ticket(), *head) != Cycle::kNone) {
+  if (head.get() == &run.job() || FindCycle(run.job(), *head) != Cycle::kNone) {
     ThrowCycle(Cycle::kOwnKey);
   }
 }
@@ -70,9 +71,10 @@ Status PushResumption(TaskRun& run, Target target, const PushOptions& options, W
 // at least one finds it. The input may end meanwhile, and the coroutine go on on another thread.
 bool AttachUnlessInCycle(TaskRun& run, ResultTicket& input) {
   const Pinned task(run.ticket());
+  const Pinned job(run.job());
   const Pinned keep(input);
   if (!input.Attach(run)) return false;
-  const Cycle cycle = FindCycle(*task, input);
+  const Cycle cycle = FindCycle(*job, input);
   if (cycle == Cycle::kNone || !input.Detach()) return true;
   const EngineLock lock(task->engine());
   run.ForgetInput();
@@ -81,8 +83,17 @@ bool AttachUnlessInCycle(TaskRun& run, ResultTicket& input) {
 
 }  // namespace
 
-bool AwaitInTask(TaskRun& run, const Receipt& future, Callback resume) {
+bool AwaitInTask(TaskBranch& branch, const Receipt& future, Callback resume) {
+  TaskRun* const nearest = NearestRun(branch);
+  if (nearest == nullptr) return future.OnEnd(resume);
   ResultTicket& input = *future.ticket();
+  const AfterJobs after = RunAwaitedJobs(*nearest, input);
+  if (after == AfterJobs::kGoOn) return false;
+  TaskRun& run = *RunOfBranch(branch);
+  if (after != AfterJobs::kAwait) {
+    run.Wake({.resume = resume, .yields = after == AfterJobs::kYield});
+    return true;
+  }
   const bool may_be_in_cycle = run.WillAwait(input);
   run.ResumeAt(resume);
   if (may_be_in_cycle ? AttachUnlessInCycle(run, input) : input.Attach(run)) return true;

@@ -55,10 +55,11 @@ MixedQueue Admission::QueueOf(const LaneState& lane, const Load& load) const {
   const std::size_t wanted_by_others = load.startable - lane.startable() + load.job_queue -
                                        plain_jobs + reserved_ - lane.room.reserved_;
   const std::size_t spare = load.unused_workers - std::min(load.unused_workers, wanted_by_others);
+  const BranchCounts branches = lane.branches();
   return {.capacity = lane.capacity,
           .spare = std::min(lane.MayStart(), spare),
-          .ready = lane.ready_count() + plain_jobs,
-          .held = lane.held_count(),
+          .ready = lane.ready_count() + plain_jobs - (branches.queued - branches.held),
+          .held = lane.held_count() - branches.held,
           .reserved = lane.room.reserved_};
 }
 

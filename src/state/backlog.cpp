@@ -36,6 +36,27 @@ JOBPOOL_FLATTEN void Backlog::Add(Ref<Ticket> ticket, os::Time accepted_at,
   Count(&Counters::accepted, *job.lane);
 }
 
+void Backlog::AddBranch(Ticket& branch, const Ticket& job) {
+  Conditions& conditions = *branch.conditions();
+  schedule_.Prepare(conditions, std::nullopt, true);
+  conditions.priority = job.conditions()->priority;
+  conditions.number = job.conditions()->number;
+  conditions.begun = 1;
+  branch.extras()->progress.position = job.extras()->progress.position;
+  branch.AddRef();
+  branch.MarkQueued(0);
+  branch.MarkClaimed();
+  branch.MarkBegun(nullptr, true);
+  Suspend(branch);
+}
+
+void Backlog::RecountBranch(LaneState& lane, BranchCounts before, BranchCounts now) {
+  for (BranchCounts* const counts : {&branches_, &lane.branches_}) {
+    counts->queued += now.queued - before.queued;
+    counts->held += now.held - before.held;
+  }
+}
+
 void Backlog::AddRunning(Ticket& ticket, const ThreadState& thread) {
   ticket.MarkQueued(0);
   ticket.MarkClaimed();
@@ -87,7 +108,7 @@ JOBPOOL_NOINLINE bool Backlog::TakeChosen(TakenJob& job) {
 
 void Backlog::TakeCleared(Ticket& ticket, TakenJob& job, bool needs_turn) {
   job.verdict = Status::kCancelled;
-  CountCleared(ticket.conditions());
+  if (!ticket.IsBranch()) CountCleared(ticket.conditions());
   ticket.IsUnderWay() ? TakeScheduled(ticket, job, needs_turn) : Withdraw(ticket, job);
 }
 

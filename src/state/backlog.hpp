@@ -54,6 +54,9 @@ class Backlog {
   // --- What is in demand ---
 
   std::size_t Queued() const { return queue_.Size() + schedule_.queued(); }
+  // The same without the branches of tasks.
+  std::size_t QueuedJobs() const { return Queued() - branches_.queued; }
+  BranchCounts branches() const { return branches_; }
   // The jobs that a worker could take.
   std::size_t Waiting() const {
     const bool stopped = cancelled_ || schedule_.paused();
@@ -100,6 +103,11 @@ class Backlog {
   }
   // For one that has conditions, after Schedule::Prepare.
   void Add(Ref<Ticket> ticket, os::Time accepted_at, const std::optional<Due>& due);
+
+  // Adds a branch of the task `job` as suspended, with that job's priority and age, or throws
+  // std::bad_alloc. The ticket must call the second whenever its own counts change.
+  void AddBranch(Ticket& branch, const Ticket& job);
+  void RecountBranch(LaneState& lane, BranchCounts before, BranchCounts now);
 
   // These take over a job from an outbox, and need no memory once ReserveSpill has been called with
   // the most plain jobs that the outboxes hold.
@@ -278,6 +286,7 @@ class Backlog {
   // HasStarvedJob was last called.
   std::uint64_t chosen_ = 0;
   std::uint64_t taken_in_order_ = 0;
+  BranchCounts branches_;
   Schedule schedule_;
 };
 

@@ -28,6 +28,7 @@ api_test = executable(
   'loop_test.cpp',
   'nesting_test.cpp',
   'order_model_test.cpp',
+  'parallel_task_test.cpp',
   'passed_over_test.cpp',
   'pause_test.cpp',
   'periodic_test.cpp',

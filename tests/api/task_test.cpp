@@ -4,62 +4,19 @@
 #include <memory>
 #include <stdexcept>
 
-#include "api/fixtures.hpp"
+#include "api/task_fixtures.hpp"
 
 namespace jobpool::test {
 namespace {
 
-using TaskJob = std::function<Task<int>()>;
-
-Task<int> Ready(int value) { co_return value; }
 Task<int> Depth(int depth) {
   if (depth == 0) co_return 0;
   co_return 1 + co_await Depth(depth - 1);
-}
-Task<int> Await(Future<int> future) { co_return co_await future; }
-Task<int> Nap(Where where, Deadline until) {
-  co_await Sleep(where, until);
-  co_return 1;
 }
 Task<int> SumOfReadyTasks(int count) {
   int sum = 0;
   for (int i = 0; i < count; ++i) sum += co_await Ready(1);
   co_return sum;
-}
-
-// A coroutine type of the user's own.
-struct Eager {
-  struct promise_type {
-    Eager get_return_object() { return {}; }
-    std::suspend_never initial_suspend() { return {}; }
-    std::suspend_never final_suspend() noexcept { return {}; }
-    void return_void() {}
-    void unhandled_exception() { std::terminate(); }
-  };
-};
-
-// An awaitable of the user's own. It hands the coroutine to the test.
-struct HandOver {
-  bool await_ready() const { return false; }
-  void await_suspend(std::coroutine_handle<> coroutine) const {
-    *handle = coroutine;
-    suspended->Open();
-  }
-  void await_resume() const {}
-  std::coroutine_handle<>* handle;
-  Gate* suspended;
-};
-
-// Whether the calling job is in the lane of that name.
-bool RunsIn(const Pool& pool, const std::string& lane) {
-  for (const RunningJob& job : pool.RunningJobs()) {
-    if (job.worker == WorkerIndex()) return job.lane == lane;
-  }
-  return false;
-}
-
-[[nodiscard]] bool AwaitSuspended(const Pool& pool, std::size_t held) {
-  return PollUntil([&] { return pool.Stats().held == held && pool.Running() == 0; });
 }
 
 TEST_CASE("P5: a job that returns a task is one job, and keeps its captures until the task ends") {

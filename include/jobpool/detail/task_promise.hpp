@@ -6,6 +6,7 @@
 
 #include <concepts>
 #include <coroutine>
+#include <cstddef>
 #include <exception>
 #include <new>
 #include <optional>
@@ -26,10 +27,14 @@ struct TaskPromiseBase {
     void await_suspend(std::coroutine_handle<Promise> ended) const noexcept {
       const TaskPromiseBase& promise = ended.promise();
       promise.awaiter ? Transfer(ended.address(), ToResume(promise.awaiter))
-                      : EndTask(*promise.run);
+                      : EndTask(*promise.branch, ended.address());
     }
     void await_resume() const noexcept {}
   };
+
+  // NOLINTNEXTLINE(misc-new-delete-overloads): a coroutine's frame is freed with its size.
+  static void* operator new(std::size_t size) { return AllocateFrame(size); }
+  static void operator delete(void* frame, std::size_t size) { FreeFrame(frame, size); }
 
   std::suspend_always initial_suspend() const noexcept { return {}; }
   FinalAwaiter final_suspend() const noexcept { return {}; }
@@ -38,16 +43,16 @@ struct TaskPromiseBase {
     if (error == nullptr) throw;  // The thread is being ended.
   }
 
-  // The coroutine that awaits this one. There is none if this is a job's own.
+  // The coroutine that awaits this one. There is none if this is its branch's outermost.
   std::coroutine_handle<> awaiter;
-  // The job that it is a part of. There is none if a coroutine of another type awaits it.
-  TaskRun* run = nullptr;
+  // There is none if a coroutine of another type awaits it.
+  TaskBranch* branch = nullptr;
   std::exception_ptr error;
 };
 
 template <class Promise>
-TaskRun* RunOf([[maybe_unused]] std::coroutine_handle<Promise> coroutine) {
-  if constexpr (std::derived_from<Promise, TaskPromiseBase>) return coroutine.promise().run;
+TaskBranch* BranchOf([[maybe_unused]] std::coroutine_handle<Promise> coroutine) {
+  if constexpr (std::derived_from<Promise, TaskPromiseBase>) return coroutine.promise().branch;
   return nullptr;
 }
 
@@ -77,9 +82,9 @@ template <class F, class R>
 struct TaskJob {
   using Handle = std::coroutine_handle<typename ReturnOf<F>::promise_type>;
 
-  static Callback Start(void* job, const std::stop_token& token, TaskRun& run) {
+  static Callback Start(void* job, const std::stop_token& token, TaskBranch& branch) {
     const Handle coroutine = CallOnce(*static_cast<F*>(job), token).Release();
-    coroutine.promise().run = &run;
+    coroutine.promise().branch = &branch;
     return ToResume(coroutine);
   }
 

@@ -1,0 +1,184 @@
+// WhenAll of tasks. Each task begins as a fork, and runs until it ends or suspends. If all have
+// ended when the forks are joined, the awaiting coroutine goes on and the pool has heard nothing.
+#include <jobpool/detail/fork.hpp>
+#include <jobpool/detail/task_calls.hpp>
+#include <os/atomic.hpp>
+#include <os/compiler.hpp>
+
+#include "engine/task_run.hpp"
+#include "engine/trampoline.hpp"
+#include "fork/call_in_pool.hpp"
+#include "results/task_branch.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <span>
+#include <utility>
+
+namespace jobpool::detail {
+
+// For tasks that are no part of a job, and so have no pool whose lock could count them.
+struct LooseJoin {
+  // Whoever makes the last of the calls must go on with the awaiting coroutine.
+  bool Arrive() { return left.Subtract(1) == 1; }
+
+  // The branches that have not ended, and one for the thread that begins them.
+  os::Atomic<std::size_t> left;
+  Callback resume;
+};
+
+namespace {
+
+using Branches = std::span<TaskBranch>;
+
+JOBPOOL_NOINLINE void NoteSuspended(TaskBranch& branch) {
+  if (branch.fork->job != nullptr) GiveTicketOrWait(branch);
+}
+
+void Begin(TaskBranch& branch, ThreadState& thread, bool is_away) {
+  Trampoline loop{.next = branch.start, .branch = &branch, .is_away = is_away};
+  if (!loop.Run(thread)) NoteSuspended(branch);
+}
+
+// A thief finds the largest part that is left, as in a loop. A task keeps its own exception, so
+// this throws only if one ends its thread.
+void BeginEach(Branches branches, Engine* engine, ThreadState& thread, bool is_away) {
+  while (branches.size() > 1) {
+    const Branches first_half = branches.first(branches.size() / 2);
+    branches = branches.subspan(first_half.size());
+    const auto first = [&] {
+      first_half.size() == 1 ? Begin(first_half.front(), thread, is_away)
+                             : BeginEach(first_half, engine, thread, is_away);
+    };
+    const auto stolen = [&] { BeginEach(branches, engine, ThisThread(), is_away); };
+    Fork fork{Callback::To(stolen)};
+    if (engine == nullptr || !OfferFork(*engine, fork)) {
+      first();
+    } else if (!CallBeside(*engine, fork, first)) {
+      return;
+    }
+  }
+  Begin(branches.front(), thread, is_away);
+}
+
+// The pool whose free workers may help, or null. It need not be the job's, if the task is away.
+Engine* PoolToForkIn(const ThreadState& thread, const TaskRun* job) {
+  const PoolIdentity* pool = thread.forks_for;
+  // In a plug-in's copy of the library, only the job's pool knows the thread.
+  if (pool == nullptr && job != nullptr)
+    pool = job->ticket().engine().identity().CallingThread().forks_for;
+  return pool != nullptr ? &pool->engine() : nullptr;
+}
+
+bool HasTicket(const TaskBranch& branch) { return branch.with_ticket != nullptr; }
+
+// Returns whether the awaiting coroutine must wait.
+JOBPOOL_NOINLINE bool AwaitSuspended(TaskFork& fork, TaskBranch& awaiter, Callback resume) {
+  for (const TaskBranch& branch : fork.branches) {
+    if (HasTicket(branch)) fork.branches[fork.suspended++].input = &branch.with_ticket->ticket();
+  }
+  if (awaiter.run == nullptr) awaiter.run = &GiveTicketOrWait(awaiter);
+  awaiter.run->AwaitBranches(fork, resume);
+  return true;
+}
+
+// The frames of the branches are about to be destroyed, and a suspended one would be resumed all
+// the same.
+JOBPOOL_NOINLINE void EndProcessIfSuspended(const TaskFork& fork) {
+  if (fork.job == nullptr || std::ranges::any_of(fork.branches, HasTicket)) std::terminate();
+}
+
+// Whether the exception says only that a wait was cut short by a cancellation or a shutdown.
+bool IsCutShort(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const Error& thrown) {
+    return thrown.status() == Status::kCancelled || thrown.status() == Status::kClosed;
+  } catch (...) {
+    return false;
+  }
+}
+
+void Report(const TaskFork& fork, std::exception_ptr error) {
+  if (fork.job != nullptr) return fork.job->ticket().engine().Report(std::move(error));
+  const PoolIdentity* const pool = Inside::InnermostPool(ThisThread());
+  pool != nullptr ? pool->engine().Report(std::move(error)) : PrintError("jobpool", error);
+}
+
+JOBPOOL_NOINLINE void EndLooseBranch(TaskFork& fork, void* frame) {
+  LooseJoin* const join = fork.loose;
+  if (!join->Arrive()) return;
+  const Callback resume = join->resume;
+  delete join;
+  Transfer(frame, resume);
+}
+
+JOBPOOL_NOINLINE void EndTaskWithTicket(TaskBranch& branch) {
+  TaskRun& run = branch.run != nullptr ? *branch.run : GiveTicketOrWait(branch);
+  if (run.IsAtHome()) {
+    ThisThread().trampoline->task_ended = true;
+  } else {
+    run.Wake({});
+  }
+}
+
+}  // namespace
+
+bool ForkTasks(TaskFork& fork, TaskBranch* awaiter, Callback resume) {
+  if (awaiter != nullptr && awaiter->run != nullptr) awaiter->run->LinkTokens();
+  fork.job = awaiter != nullptr ? NearestRun(*awaiter) : nullptr;
+  if (fork.job == nullptr)
+    fork.loose = new LooseJoin{os::Atomic<std::size_t>(fork.branches.size() + 1), resume};
+
+  ThreadState& thread = ThisThread();
+  Engine* const engine = PoolToForkIn(thread, fork.job);
+  const bool is_away = thread.trampoline != nullptr && thread.trampoline->is_away;
+  const auto begin = [&] { BeginEach(fork.branches, engine, thread, is_away); };
+  try {
+    if (!thread.stack.CallWithSpace(begin)) begin();
+  } catch (...) {
+    EndProcessIfSuspended(fork);
+    throw;
+  }
+
+  if (LooseJoin* const join = fork.loose) {
+    if (!join->Arrive()) return true;
+    delete join;
+    return false;
+  }
+  return std::ranges::any_of(fork.branches, HasTicket) && AwaitSuspended(fork, *awaiter, resume);
+}
+
+void EndTask(TaskBranch& branch, void* frame) noexcept {
+  if (branch.fork != nullptr && branch.fork->job == nullptr)
+    return EndLooseBranch(*branch.fork, frame);
+  Trampoline* const loop = ThisThread().trampoline;
+  if (branch.run != nullptr || loop == nullptr || loop->branch != &branch)
+    return EndTaskWithTicket(branch);
+  loop->task_ended = true;
+}
+
+void ReleaseBranches(TaskFork& fork) noexcept {
+  for (const TaskBranch& branch : fork.branches.first(std::exchange(fork.suspended, 0)))
+    branch.input->DropRef();
+}
+
+// One cancellation or shutdown ends every branch's wait, and is no more errors for that.
+void ThrowFromBranches(const TaskFork& fork) {
+  const auto has_failed = [](const TaskBranch& branch) { return *branch.error != nullptr; };
+  const auto has_own_failure = [&](const TaskBranch& branch) {
+    return has_failed(branch) && !IsCutShort(*branch.error);
+  };
+  auto first = std::ranges::find_if(fork.branches, has_own_failure);
+  if (first == fork.branches.end()) first = std::ranges::find_if(fork.branches, has_failed);
+  const std::exception_ptr thrown = std::exchange(*first->error, nullptr);
+  const bool was_stopped =
+      IsCutShort(thrown) || (fork.job != nullptr && fork.job->ticket().stop()->Requested());
+  for (const TaskBranch& branch : fork.branches) {
+    if (was_stopped ? has_own_failure(branch) : has_failed(branch))
+      Report(fork, std::exchange(*branch.error, nullptr));
+  }
+  std::rethrow_exception(thrown);
+}
+
+}  // namespace jobpool::detail

@@ -1,0 +1,98 @@
+#include "results/awaited_jobs.hpp"
+
+#include <os/stop.hpp>
+
+#include "engine/engine_lock.hpp"
+#include "engine/helper.hpp"
+#include "engine/inputs.hpp"
+#include "engine/trampoline.hpp"
+
+#include <cstddef>
+
+namespace jobpool::detail {
+namespace {
+
+// A task that is on top of more jobs than this suspends instead, so a chain of any length needs
+// little stack, also to be cancelled.
+constexpr std::size_t kDeepestTask = 128;
+// How far below the input its own inputs are looked for.
+constexpr int kDeepestInput = 4;
+// A task that awaits one job after another lets older ones go first after so many. One that polls
+// would otherwise keep its worker for ever.
+constexpr std::uint32_t kJobsBeforeYielding = 1024;
+
+class AwaitedJobs {
+ public:
+  explicit AwaitedJobs(const Ticket& task)
+      : engine_(task.engine()), task_(task), helper_(engine_, Helper::Role::kIfInside) {}
+
+  bool has_run_any() const { return has_run_any_; }
+
+  // Whether the lock would choose the task, if that were queued.
+  bool TaskMayGoOn() const REQUIRES(engine_) {
+    const LaneState& lane = *task_.conditions()->lane;
+    return !engine_.schedule().paused() && !lane.paused() && !task_.Cancelled() &&
+           !engine_.backlog().cancelled() && !lane.life.cancelled() && !IsOutranked();
+  }
+
+  void Run(Ticket& ticket, int depth) REQUIRES(engine_) {
+    if (&ticket.engine() != &engine_) return;
+    const Ref<Ticket> keep(ticket);
+    for (std::size_t index = 0; depth != kDeepestInput && ticket.NeedsEachInput(); ++index) {
+      Ticket* const input = ticket.Input(index);
+      if (input == nullptr || !TaskMayGoOn()) break;
+      Run(*input, depth + 1);
+      LetOthersIn(engine_, index + 1);
+    }
+    engine_.leases().CollectIfPosted(ticket);
+    // A task gives up the slot of its lane while it waits, so that may go only to a job of the
+    // lane.
+    const LaneState* const lane = SubLaneOf(task_);
+    if (ticket.stage() != Ticket::Stage::kQueued || (lane != nullptr && lane != SubLaneOf(ticket)))
+      return;
+    while (TaskMayGoOn() && helper_.ObstacleTo(ticket) == Obstacle::kNone) {
+      if (!engine_.backlog().lineup().Reclaim(ticket)) continue;
+      has_run_any_ = true;
+      return helper_.Run(ticket);
+    }
+  }
+
+ private:
+  bool IsOutranked() const REQUIRES(engine_) {
+    return engine_.backlog().Outranks(task_.conditions()->priority) &&
+           !engine_.workers().AnyToSpare();
+  }
+
+  Engine& engine_;
+  const Ticket& task_;
+  Helper helper_;
+  bool has_run_any_ = false;
+};
+
+}  // namespace
+
+AfterJobs RunAwaitedJobs(TaskRun& task, Ticket& input) {
+  const Ticket& job = task.ticket();
+  Engine& engine = job.engine();
+  const ThreadState& thread = engine.identity().CallingThread();
+  Trampoline* const loop = ThisThread().trampoline;
+  const bool is_in_own_lane =
+      loop != nullptr && !loop->is_away && (loop->job != nullptr || loop->branch != nullptr) &&
+      thread.forks_for == &engine.identity() && thread.deque->lane == SubLaneOf(job);
+  if (!is_in_own_lane || &input.engine() != &engine || thread.depth > kDeepestTask)
+    return AfterJobs::kAwait;
+
+  // Cancelling the pool or the lane reaches the input anyway, but cancelling a batch does not.
+  if (loop->job == &task && job.group() != nullptr) task.LinkTokens();
+  const auto cancel = [](void* awaited) { CancelTicket(*static_cast<Ticket*>(awaited)); };
+  const os::StopCallback on_stop(job.stop()->token(), cancel, &input);
+  const EngineLock lock(engine);
+  if (lock.InForkedChild()) return AfterJobs::kAwait;
+  AwaitedJobs jobs(job);
+  jobs.Run(input, 0);
+  if (!jobs.has_run_any() || !input.HasOutcome()) return AfterJobs::kAwait;
+  if (++loop->jobs_run % kJobsBeforeYielding == 0) return AfterJobs::kYield;
+  return jobs.TaskMayGoOn() ? AfterJobs::kGoOn : AfterJobs::kRequeue;
+}
+
+}  // namespace jobpool::detail
