@@ -77,6 +77,7 @@ schedules = executable(
   'scenarios/thread_ends.cpp',
   'scenarios/ticks.cpp',
   'scenarios/streams.cpp',
+  'scenarios/task_branches.cpp',
   'scenarios/task_ends.cpp',
   'scenarios/tasks.cpp',
   'scenarios/timekeeping.cpp',
