@@ -50,6 +50,12 @@ struct PushOptions {
   // Names the job for RunningJobs and on_job_end. It is copied, and may be any bytes, up to
   // kLongestLabel.
   std::string_view label{};
+  // What the job counts for against `cost_capacity`, from its acceptance to its end. Usually that
+  // is its bytes. A push that could never fit returns kFull at once.
+  std::size_t cost = 0;
+  // One deadline for the queue, all attempts and the delays between them. It acts as `start_by`
+  // until the job starts, and as `time_limit` while it runs. No retry is set for later.
+  Deadline finish_by{};
 };
 
 // The most bytes in a PushOptions::label.
@@ -78,7 +84,8 @@ JOBPOOL_API PushManyResult AdmitAll(Target target, Offer each, Offers& offers,
 // Whether any of these decides when the job may start, or must be watched while it runs.
 inline bool HasConditions(const PushOptions& options) {
   return options.priority != 0 || options.key || options.start_after ||
-         !options.start_by.IsNever() || !options.time_limit.IsNever() || !options.label.empty();
+         !options.start_by.IsNever() || !options.time_limit.IsNever() || !options.label.empty() ||
+         options.cost != 0 || !options.finish_by.IsNever();
 }
 
 // The test is inline so that, for a push with no options, the compiler need not make any.

@@ -78,6 +78,9 @@ class JOBPOOL_API Lane {
 
   // Sets the most workers that the lane uses at once. Throws std::invalid_argument for 0.
   void Tune(std::size_t workers);
+  // Sets how often its jobs may start, also those that are queued. The starts that it had saved up
+  // are kept, as far as the new burst allows. Throws std::invalid_argument as the constructor does.
+  void SetRate(Rate rate);
 
   // Starts no more of the lane's jobs until Resume or Close, and does not wait. Running jobs
   // finish, and pushes are accepted up to the bound.

@@ -39,6 +39,16 @@ struct JOBPOOL_HOLDS_STRING LaneOptions {
   unsigned weight = 1;
   // How often its jobs may start. By default there is no limit.
   Rate rate{};
+  // The most that the PushOptions::cost of its unfinished jobs may add up to. The pool's bound
+  // applies as well.
+  std::size_t cost_capacity = kUnlimited;
+  // The most of its unfinished jobs that have one key.
+  std::size_t max_per_key = kUnlimited;
+  // If this is not 0, its queue sheds load as Options::target_wait says.
+  Duration target_wait{};
+  // A job's own priority orders it only among this lane's jobs. To other lanes, each of them has
+  // the lane's priority.
+  bool local_priorities = false;
 };
 
 }  // namespace jobpool

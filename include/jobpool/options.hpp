@@ -9,11 +9,14 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace jobpool {
+
+class TestClock;
 
 // As a limit or a capacity, this means that there is none.
 JOBPOOL_HIDDEN inline constexpr std::size_t kUnlimited = SIZE_MAX;
@@ -50,6 +53,50 @@ struct JOBPOOL_HOLDS_STRING RunningJob {
   std::string label{};
   // How long it has been running. That is known if it has a label, or if `on_job_end` is set.
   std::optional<std::chrono::nanoseconds> ran_for{};
+};
+
+// What keeps a queued job from starting.
+enum class HeldFor {
+  // It waits only for a worker.
+  kNothing,
+  // Its `start_after`, the delay before a retry, or a Sleep.
+  kTime,
+  // An earlier job of its key.
+  kKey,
+  // The future that it is the continuation of.
+  kInput,
+  // It is a task, and is suspended in a co_await.
+  kAwait,
+  // Its lane's `workers`.
+  kLaneLimit,
+  // Its lane's rate.
+  kRate,
+  // A pause of its lane or its pool.
+  kPause,
+};
+
+// A job that no worker has, as Pool::QueuedJobs reports it.
+struct JOBPOOL_HOLDS_STRING QueuedJob {
+  // The name of the job's lane.
+  std::string lane{};
+  // The job's PushOptions::label.
+  std::string label{};
+  // The job's PushOptions::key.
+  std::optional<std::uint64_t> key{};
+  // Why it has not started. If there are several reasons, this is one of them.
+  HeldFor held_for = HeldFor::kNothing;
+  // The time since it was accepted. That is known if it has a label, or if `on_job_end` is set.
+  std::optional<std::chrono::nanoseconds> waited{};
+};
+
+// Carries what a thread keeps of its current request, such as a trace id, from a push to its job.
+// Set both or neither. What either throws goes to `on_error`, and the job still runs.
+struct ContextHooks {
+  // Returns the calling thread's context. It must not call the pool.
+  std::function<std::shared_ptr<const void>()> capture{};
+  // Makes that the calling thread's context. It gets null if `capture` threw, and must not call the
+  // pool.
+  std::function<void(std::shared_ptr<const void>)> install{};
 };
 
 // What a Pool is made from. Name the fields in the order in which they are declared.
@@ -98,6 +145,20 @@ struct JOBPOOL_HOLDS_STRING Options {
   // A job is dropped as soon as its `start_by` passes. If this is false, one that could start at
   // once in the pool's own queue is dropped only when a worker reaches it, or during a pause.
   bool prompt_expiry = true;
+  // The most that the PushOptions::cost of all unfinished jobs may add up to, those of the lanes
+  // too.
+  std::size_t cost_capacity = kUnlimited;
+  // The most unfinished jobs with one key, in the pool's own queue.
+  std::size_t max_per_key = kUnlimited;
+  // If this is not 0, the pool's own queue sheds load. Once even the shortest wait of its least
+  // urgent jobs has stayed above this for 100 ms, and until that backlog clears, those that have
+  // waited longer are dropped as kFull. A push that finds the queue full drops a less urgent job.
+  Duration target_wait{};
+  // The pusher's context is installed around all that is done for its job, and the thread then gets
+  // its own back.
+  ContextHooks context{};
+  // The clock that the pool's timers follow, if it is not the real one. See <jobpool/testing.hpp>.
+  TestClock* clock = nullptr;
 };
 
 // One consistent snapshot of a pool or a lane. When it is idle, accepted == succeeded + failed +
@@ -133,6 +194,10 @@ struct PoolStats {
   std::uint64_t retried = 0;
   // Ticks of Every that started no run, because the last run had not ended.
   std::uint64_t skipped_ticks = 0;
+  // The sum of the costs of the jobs that have not ended, or SIZE_MAX if that is more.
+  std::size_t cost = 0;
+  // Jobs that `target_wait` took out of the queue. They are counted as dropped too.
+  std::uint64_t shed = 0;
 };
 
 }  // namespace jobpool

@@ -195,6 +195,13 @@ class JOBPOOL_API Pool {
   // whose forks it is running. It needs no worker, so it answers when all are stuck.
   JOBPOOL_RETURNS_CONTAINER std::vector<RunningJob> RunningJobs() const;
 
+  // Returns up to `most` of the queued jobs that have a lane, a task or options, oldest first. It
+  // does not go through the whole backlog.
+  JOBPOOL_RETURNS_CONTAINER std::vector<QueuedJob> QueuedJobs(std::size_t most = 100) const;
+  // Returns a few lines for a log or a debugger: the counts, the running jobs and the oldest queued
+  // ones. It is UTF-8 whatever the labels hold. The wording may change.
+  JOBPOOL_RETURNS_CONTAINER std::string Describe() const;
+
   // The most jobs that may run at once.
   std::size_t Cap() const;
   // How many workers are busy. Idle ones do not count.

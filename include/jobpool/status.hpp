@@ -13,13 +13,13 @@ namespace jobpool {
 enum class Status {
   // The push was accepted, the job returned, or the wait is over.
   kOk,
-  // A push was refused: there was no room, or none in time.
+  // A push was refused: there was no room, or none in time. Or a queue shed the job.
   kFull,
   // Closing refused a push, ended a wait, or dropped a job that was not yet due.
   kClosed,
   // The job never ran, because it was cancelled; or it is a task that ended by its cancellation.
   kCancelled,
-  // The job never ran, because its `start_by` passed.
+  // The job never ran, because its `start_by` or `finish_by` passed.
   kExpired,
   // The job never ran, because no worker could start or its waiter had no stack for it.
   kNoThread,

@@ -3,6 +3,7 @@
 #include <jobpool/job_queue.hpp>
 #include <os/compiler.hpp>
 
+#include "engine/context.hpp"
 #include "engine/engine.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/pending_push.hpp"
@@ -23,22 +24,24 @@ bool IsPlain(Target target, const Offer& offer, const PushOptions& options) {
 }
 
 JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool TryPost(Engine& engine, ThreadState& thread,
-                                              const Offer& offer, bool would_wait_for_ever) {
+                                              const Offer& offer, Acceptance acceptance,
+                                              bool would_wait_for_ever) {
   Outbox* const outbox = engine.OutboxOf(thread);
   return outbox != nullptr &&
-         outbox->Post(
-             thread, {offer, engine.AcceptedAt(), &engine.LaneOrOwn(nullptr), would_wait_for_ever});
+         outbox->Post(thread, {offer, acceptance, &engine.LaneOrOwn(nullptr), would_wait_for_ever});
 }
 
 // In another copy of the library the thread's state is not the worker's, and counts as an
 // outsider's. A worker that has the lock to itself gains nothing from an outbox for plain jobs.
-bool AdmitPlainJob(Engine& engine, const Offer& offer, bool would_wait_for_ever) {
+bool AdmitPlainJob(Engine& engine, const Offer& offer, Acceptance acceptance,
+                   bool would_wait_for_ever) {
   ThreadState& thread = ThisThread();
-  if (thread.outbox != 0 && TryPost(engine, thread, offer, would_wait_for_ever)) return true;
+  if (thread.outbox != 0 && TryPost(engine, thread, offer, acceptance, would_wait_for_ever))
+    return true;
   const EngineLock lock(engine);
   const bool is_worker = thread.pool == &engine.identity();
   const auto add = [&]() NO_THREAD_SAFETY_ANALYSIS {
-    engine.backlog().Add(offer, engine.AcceptedAt());
+    engine.backlog().Add(offer, acceptance);
     return true;
   };
   if (lock.InForkedChild() || !engine.TryAccept(is_worker, would_wait_for_ever, add)) return false;
@@ -47,6 +50,21 @@ bool AdmitPlainJob(Engine& engine, const Offer& offer, bool would_wait_for_ever)
     engine.leases().OpenOutbox(thread);
   }
   return true;
+}
+
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool AdmitNotedJob(Engine& engine, const Offer& offer,
+                                                    bool would_wait_for_ever) {
+  if (engine.LaneOrOwn(nullptr).needs_extras) return false;
+  PushContext context;
+  context.Capture(engine);
+  if (!AdmitPlainJob(engine, offer, context.AcceptNow(engine), would_wait_for_ever)) return false;
+  context.HandOver();
+  return true;
+}
+
+bool AdmitPlainJob(Engine& engine, const Offer& offer, bool would_wait_for_ever) {
+  return engine.config().notes_jobs ? AdmitNotedJob(engine, offer, would_wait_for_ever)
+                                    : AdmitPlainJob(engine, offer, {}, would_wait_for_ever);
 }
 
 JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool AdmitQuickly(Target target, const Offer& offer,
@@ -98,7 +116,8 @@ PushManyResult AdmitAll(Target target, Offer each, Offers& offers, const PushOpt
   PushManyResult result;
   Engine& engine = *target.engine;
   const PoolHandle keep(target);  // An early job may destroy the Pool or the Lane.
-  const bool plain = IsPlain(target, each, options);
+  const bool plain = IsPlain(target, each, options) && !engine.config().has_context &&
+                     !engine.LaneOrOwn(nullptr).needs_extras;
   try {
     PendingPush push(target, options, WhenFull::kWait);
     push.WaitUntil();  // This fixes one deadline for all the jobs.

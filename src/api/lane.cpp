@@ -12,6 +12,7 @@
 #include "engine/wait.hpp"
 
 #include <exception>
+#include <limits>
 #include <stdexcept>
 #include <string>
 
@@ -24,14 +25,19 @@ using detail::PoolHandle;
 
 namespace {
 
+void CheckRate(const Rate& rate) {
+  detail::CheckAtLeastOne("rate.burst", rate.burst);
+  if (!(rate.per_second >= 0)) {
+    detail::Reject("rate.per_second", std::to_string(rate.per_second),
+                   "must be positive, or 0 for no limit");
+  }
+}
+
 const LaneOptions& Checked(const LaneOptions& options) {
   detail::CheckAtLeastOne("workers", options.workers);
   detail::CheckAtLeastOne("weight", options.weight);
-  detail::CheckAtLeastOne("rate.burst", options.rate.burst);
-  if (!(options.rate.per_second >= 0)) {
-    detail::Reject("rate.per_second", std::to_string(options.rate.per_second),
-                   "must be positive, or 0 for no limit");
-  }
+  CheckRate(options.rate);
+  detail::CheckLimits(options);
   return options;
 }
 
@@ -92,6 +98,7 @@ Lane::Lane(Pool& pool, const LaneOptions& options) {
   auto lane = detail::Ref<LaneState>::Adopt(new LaneState(Checked(options)));
   lane->stop = os::StopSource::Make();
   lane->exceptions_at_birth = std::uncaught_exceptions();
+  engine.SetUp(*lane, options);
   engine.AddRef();
   queue_.target_ = {&engine, lane.Leak()};
   const EngineLock lock(engine);
@@ -108,6 +115,8 @@ Lane::~Lane() {
   detail::Lifecycle::MarkGone(lane);
   const bool is_unwinding = std::uncaught_exceptions() > lane.exceptions_at_birth;
   is_unwinding ? CancelLane(engine, lane) : CloseLane(engine, lane);
+  // A TestClock would stand still for as long as this thread waited for the rate.
+  if (engine.clock().IsForTests()) engine.schedule().SetRate(lane, {});
   // It cannot wait for the job that it is called from, nor for those that need that job to end. It
   // then waits only for the jobs that are not held.
   bool must_wait = lane.VisitOf(engine.identity().CallingThread()) == nullptr;
@@ -165,6 +174,24 @@ void Lane::Tune(std::size_t workers) {
   const auto [engine, lane] = queue_.target_;
   const EngineLock lock(*engine);
   if (!lock.InForkedChild()) engine->schedule().SetLimit(*lane, workers);
+}
+
+void Lane::SetRate(Rate rate) {
+  CheckRate(rate);
+  const PoolHandle keep(queue_.target_);
+  const auto [engine, lane] = keep.target();
+  const EngineLock lock(*engine);
+  if (lock.InForkedChild()) return;
+  engine->leases().CloseWindows();
+  engine->backlog().lineup().Close();
+  const bool had_rate = lane->HasRate();
+  engine->schedule().SetRate(*lane, rate);
+  detail::Conditions cursor;
+  cursor.priority = std::numeric_limits<int>::max();
+  for (std::size_t steps = 1; !had_rate && engine->schedule().ExemptNextFromRate(*lane, cursor);
+       ++steps) {
+    LetOthersIn(*engine, steps);
+  }
 }
 
 void Lane::Pause() {

@@ -37,16 +37,20 @@ class PeriodicState final : public RefCounted, private Tick {
                  .priority = options.priority,
                  .key = options.key,
                  .time_limit = options.time_limit,
-                 .label = label_} {}
+                 .label = label_,
+                 .cost = options.cost,
+                 .finish_by = options.finish_by},
+        context_(ContextOfPusher(engine_)) {}
 
   void Start(const PushOptions& options) {
-    const os::Time now = os::Now();
-    os::Time first = options.start_after.value_or(Deadline(period_)).From(now);
+    const PoolClock& clock = engine_.clock();
+    const os::Time now = clock.Now();
+    const Deadline start = options.start_after.value_or(Deadline(period_));
+    os::Time first = clock.From(start, now);
     // A tick that is less than a period ago is only late, and is still made.
     if (first < now && now - first >= period_) first = NextTick(first, period_, now);
-    if (options.start_after && first > now && first == options.start_after->From(now)) {
-      first_time_of_day_ = options.start_after->TimeOfDay();
-    }
+    if (const std::optional<Due> due = clock.DueOf(start, now))
+      first_time_of_day_ = due->time_of_day;
     if (os::CanStop(options.stop)) {
       const auto cancel = [](void* self) { static_cast<PeriodicState*>(self)->Cancel(); };
       on_stop_.emplace(options.stop, cancel, this);
@@ -121,7 +125,7 @@ class PeriodicState final : public RefCounted, private Tick {
   }
   // It counts the ticks that have gone by since the last, and that one too unless it `made_a_run`.
   void SetNextTick(bool made_a_run) REQUIRES(engine_) {
-    const os::Time when = NextTick(at, period_, os::Now());
+    const os::Time when = NextTick(at, period_, engine_.clock().Now());
     LaneState& lane = engine_.LaneOrOwn(target_.target().lane);
     if (cancelled_ || when == os::kNever || engine_.lifecycle().IsClosed(lane)) return;
     const auto skipped = static_cast<std::uint64_t>((when - at) / period_) - (made_a_run ? 1 : 0);
@@ -146,6 +150,7 @@ class PeriodicState final : public RefCounted, private Tick {
     }
     try {
       PendingPush push(target_.target(), options_, WhenFull::kOverflow);
+      push.UseContext(context_);
       Ticket& run = push.MakeTicket<RunTicket>(*offer_.type, *this);
       if (push.FindRoom() != Status::kOk) return SetNextTick(false);
       push.Accept(offer_);
@@ -167,6 +172,7 @@ class PeriodicState final : public RefCounted, private Tick {
   void Dispose() noexcept {
     on_stop_.reset();
     function_ = nullptr;
+    context_ = nullptr;
     DropRef();
   }
 
@@ -177,6 +183,8 @@ class PeriodicState final : public RefCounted, private Tick {
   const Offer offer_;
   const std::string label_;
   const PushOptions options_;
+  // That of the call to Every.
+  Context context_;
   std::optional<os::StopCallback> on_stop_;
   // It is set until the first tick, if the user gave that as a time of day.
   os::WallTime first_time_of_day_ = os::WallTime::max();

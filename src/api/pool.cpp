@@ -4,9 +4,11 @@
 #include <jobpool/pool.hpp>
 #include <os/clock.hpp>
 
+#include "api/describe.hpp"
 #include "engine/cancel.hpp"
 #include "engine/engine.hpp"
 #include "engine/engine_lock.hpp"
+#include "engine/queued_jobs.hpp"
 #include "engine/shutdown.hpp"
 #include "engine/stats.hpp"
 #include "engine/wait.hpp"
@@ -31,6 +33,10 @@ void DisownEngine(Engine& engine) {
   if (engine.wait_group().DropOwner()) engine.DropRef();
 }
 
+void LeaveTestClock(Engine& engine) {
+  if (engine.test_time() != nullptr) engine.test_time()->Remove(engine);
+}
+
 // Only the step to zero takes the lock.
 void AddToWaitCount(Engine& engine, std::ptrdiff_t amount,
                     std::optional<std::uint32_t> round = {}) {
@@ -52,8 +58,14 @@ Pool::Pool(Options options) {
   auto owner = Ref<Engine>::Adopt(new Engine(options, &detail::Dispatcher::Main));
   Engine& engine = *owner;
   queue_.target_.engine = &engine;  // A hook may call this object before Open returns.
-  const EngineLock lock(engine);
-  if (!lock.InForkedChild()) OpenPool(engine);
+  if (engine.test_time() != nullptr) engine.test_time()->Add(engine);
+  try {
+    const EngineLock lock(engine);
+    if (!lock.InForkedChild()) OpenPool(engine);
+  } catch (...) {
+    LeaveTestClock(engine);
+    throw;
+  }
   engine.sharded_refs().AddToEach();
   owner.Leak();
 }
@@ -68,6 +80,7 @@ Pool::~Pool() {
     released = ReleasePool(engine, os::kNever) == Status::kOk;
     if (!released) AbandonPool(engine);
   }
+  LeaveTestClock(engine);
   if (released) engine.hooks().Clear();
   engine.sharded_refs().DropFromEach();
   DisownEngine(engine);
@@ -193,6 +206,13 @@ std::vector<RunningJob> Pool::RunningJobs() const {
   std::ranges::sort(jobs, {}, &RunningJob::worker);
   return jobs;
 }
+
+std::vector<QueuedJob> Pool::QueuedJobs(std::size_t most) const {
+  return QueuedJobsOf(engine(), most);
+}
+
+// It is in this file so that a debugger finds it in every program that has a Pool.
+std::string Pool::Describe() const { return DescriptionOf(*this, engine()); }
 
 std::size_t Pool::Cap() const { return Stats().limit; }
 std::size_t Pool::Running() const { return Stats().running; }

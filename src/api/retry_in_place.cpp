@@ -32,11 +32,11 @@ bool WaitInPool(const PoolIdentity& pool, Inbox& inbox, os::Time due,
   bool needs_rate = lane.HasRate();
   while (engine.lifecycle().AllowsDelayUntil(lane, due) && (job == nullptr || !job->Cancelled()) &&
          !os::StopRequested(token)) {
-    if (!os::HasPassed(due)) {
-      engine.Park(sleeper, due);
+    if (!engine.clock().HasPassed(due)) {
+      engine.Park(sleeper, os::kNever, due, nullptr);
     } else if (std::exchange(needs_rate, false)) {
       due = engine.schedule().ReserveStart(lane);
-      if (os::HasPassed(due)) return true;
+      if (engine.clock().HasPassed(due)) return true;
     } else {
       return true;
     }
@@ -51,9 +51,14 @@ bool AwaitNextAttempt(const RetryOptions& options, int failed_attempts,
   // With no exception, the thread is being ended.
   if (error == nullptr) return false;
   const PoolIdentity* const pool = Inside::InnermostPool(ThisThread());
+  const Ticket* const job =
+      pool != nullptr ? Inside::TicketIn(*pool, pool->CallingThread().innermost) : nullptr;
+  const os::Time finish_by =
+      job != nullptr && job->extras() != nullptr ? job->extras()->finish_by : os::kNever;
   std::optional<os::Time> due;
   try {
-    due = NextAttemptAt(options, failed_attempts, error);
+    due = NextAttemptAt(options, failed_attempts, error,
+                        pool != nullptr ? pool->engine().clock() : PoolClock(), finish_by);
   } catch (...) {
     if (std::current_exception() == error) return false;
     if (pool == nullptr) throw;

@@ -40,6 +40,7 @@ class Effects {
     kSleeper = 1U << 10U,      // Wake was called.
     kAwaited = 1U << 11U,      // Jobs in the lineup may have come to be awaited.
     kEndedUnseen = 1U << 12U,  // An awaited job has ended in the lineup.
+    kQuota = 1U << 13U,        // Some cost, or a place in a key, has been given back.
   };
 
   void Add(Set effects) { set_ |= effects; }

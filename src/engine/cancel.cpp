@@ -185,7 +185,7 @@ std::size_t Clear(Engine& engine, LaneState* lane) {
 // A job that is due must not be dropped, merely because the dispatcher has yet to see that.
 void DropDelayedJobs(Engine& engine, LaneState* lane) {
   if (lane != nullptr ? lane->Queued() == 0 : engine.schedule().queued() == 0) return;
-  const os::Time now = os::Now();
+  const os::Time now = engine.clock().Now();
   for (std::size_t steps = 1; engine.schedule().ReleaseOneDue(now); ++steps) {
     LetOthersIn(engine, steps);
   }

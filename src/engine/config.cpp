@@ -29,6 +29,9 @@ Config::Config(const Options& options)
     : cpus(os::CpuCount()),
       shards(std::bit_ceil(std::min<std::size_t>(2 * cpus, 64))),
       times_jobs(options.on_job_end != nullptr),
+      has_context(options.context.capture != nullptr),
+      notes_jobs(times_jobs || has_context || options.target_wait.count() != 0 ||
+                 options.clock != nullptr),
       callers_help(options.callers_help),
       prompt_expiry(options.prompt_expiry),
       max_waiting(options.max_waiting),
@@ -56,6 +59,11 @@ Config::Config(const Options& options)
   }
   if (callers_help && options.stack_size != 0) {
     Reject("callers_help", "set", "cannot be combined with stack_size");
+  }
+  CheckLimits(options);
+  if (has_context != (options.context.install != nullptr)) {
+    Reject(has_context ? "context.install" : "context.capture", "not set",
+           "must be, since the other hook is");
   }
   if (name.find('\0') != std::string::npos) Reject("name", "given", "must not contain a NUL");
 }

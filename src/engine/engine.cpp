@@ -1,4 +1,5 @@
 #include "engine/engine.hpp"
+#include "engine/shedder.hpp"
 
 #include <os/lock.hpp>
 
@@ -17,6 +18,8 @@ Engine::Engine(Options& options, DispatcherMain main)
     : config_(options),
       identity_(*this),
       dispatcher_main_(main),
+      test_time_(options.clock != nullptr ? Ref<TestTime>(TestTime::Of(*options.clock))
+                                          : Ref<TestTime>()),
       hooks_(options, config_.name),
       recent_limit_(options.workers),
       ticket_memory_(config_.shards),
@@ -26,12 +29,26 @@ Engine::Engine(Options& options, DispatcherMain main)
                           .floor = config_.min_workers.value_or(SIZE_MAX),
                           .idle_ones_retire = config_.IdleWorkersRetire()}),
       fork_board_(effects_),
-      backlog_(effects_, options.queue_capacity, config_.cpus),
+      backlog_(effects_, options.queue_capacity, config_.cpus,
+               test_time() != nullptr ? test_time_->clock() : PoolClock()),
       lifecycle_(effects_),
-      admission_(effects_, backlog_.schedule().own_lane(), config_.cpus),
+      admission_(effects_, backlog_.schedule(), config_.cpus, options.cost_capacity),
       leases_({effects_, lifecycle_, workers_, backlog_, admission_, fork_board_}, mutex_,
               identity_, config_.cpus),
-      timers_(effects_) {}
+      timers_(effects_) {
+  SetUp(LaneOrOwn(nullptr),
+        {.max_per_key = options.max_per_key, .target_wait = options.target_wait});
+}
+
+void Engine::SetUp(LaneState& lane, const LaneOptions& options) {
+  const bool sheds = options.target_wait.count() != 0;
+  lane.needs_extras = sheds || clock().IsForTests();
+  if (!sheds && options.cost_capacity == kUnlimited && options.max_per_key == kUnlimited) return;
+  lane.limits =
+      std::make_unique<LaneLimits>(LaneLimits{{options.cost_capacity},
+                                              options.max_per_key,
+                                              Shedder::Make(*this, lane, options.target_wait)});
+}
 
 // --- The commit ---
 
@@ -80,6 +97,7 @@ void Engine::CommitRoom() {
   do {
     if (effects_.Has(Effects::kSchedule) && schedule().HasChangedLanes()) ReviewChangedLanes();
     if (admission_.blocked() != 0) GrantRoom();
+    if (effects_.Has(Effects::kQuota)) GrantQuotas();
   } while (leases_.AnyIsOpen() && leases_.CloseForbidden());
 }
 
@@ -87,10 +105,16 @@ JOBPOOL_NOINLINE void Engine::ReviewChangedLanes() {
   while (LaneState* const lane = schedule().PopChangedLane()) {
     fork_board_.Review(*lane);
     admission_.Review(*lane);
+    if (LaneShedder* const shedder = lane->shedder()) shedder->Review();
     schedule().FireWatchesForStart(*lane);
     if (lane->FreeSlots() == 0) schedule().watches().Fire(Subject::Pool());
     schedule().Release(*lane);
   }
+}
+
+JOBPOOL_NOINLINE void Engine::GrantQuotas() {
+  effects_.Take(Effects::kQuota);
+  if (admission_.quotas().waiting() != 0) admission_.quotas().Grant();
 }
 
 JOBPOOL_NOINLINE void Engine::GrantRoom() {
@@ -130,7 +154,7 @@ void Engine::CheckInvariants() const {
                 known + counts.busy + workers_.inline_slots() + leases_.outboxes().running());
   JOBPOOL_CHECK(leases_.AreAllAllowed());
   JOBPOOL_CHECK(backlog_.lineup().between_jobs() <= counts.busy);
-  JOBPOOL_CHECK(lifecycle_.IsOpen() || admission_.blocked() == 0);
+  JOBPOOL_CHECK(lifecycle_.IsOpen() || admission_.AllBlocked() == 0);
 }
 
 // --- Sleeping ---
@@ -160,6 +184,21 @@ void Engine::Park(Sleeper& sleeper, os::Time deadline, SpinBudget* budget) {
   const bool paid_off =
       Park(sleeper, deadline, {spin, crowded ? os::Duration::zero() : tuning::kSpinBeforeYielding});
   if (spin > os::Duration::zero()) budget->Record(paid_off);
+}
+
+// No sleep can be timed by a TestClock, so the dispatcher ends it.
+void Engine::Park(Sleeper& sleeper, os::Time deadline, os::Time time, SpinBudget* budget) {
+  if (!clock().IsForTests() || time == os::kNever)
+    return Park(sleeper, std::min(deadline, time), budget);
+  struct WakeUp final : Tick {
+    WakeUp(Effects& of_pool, Sleeper& whom) : effects(of_pool), sleeper(whom) {}
+    void Ring() noexcept override { effects.Wake(sleeper); }
+    Effects& effects;
+    Sleeper& sleeper;
+  } wake_up(effects_, sleeper);
+  timers_.Set(wake_up, time);
+  Park(sleeper, deadline);
+  timers_.Unset(wake_up);
 }
 
 Mailbox::Message Engine::AwaitMessage(Mailbox& mailbox, bool may_spin) {
@@ -192,7 +231,8 @@ JOBPOOL_NOINLINE void Engine::CatchUp() {
 
 std::size_t Engine::TryAcceptEach(const Offer& offer, std::span<void* const> sources) {
   if (!lifecycle_.IsOpen()) return 0;
-  return backlog_.AddEach(offer, sources.first(std::min(Room(), sources.size())), AcceptedAt());
+  return backlog_.AddEach(offer, sources.first(std::min(Room(), sources.size())),
+                          Acceptance(AcceptedAt()));
 }
 
 // These two look at what the workers have done only if they have to.
@@ -218,6 +258,13 @@ JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool Engine::HasRoomFor(const Pusher& pusher) {
     return false;
   leases_.CloseWindows();
   return admission_.HasRoomFor(pusher, load());
+}
+
+bool Engine::HasQuotaFor(const Need& need) {
+  if (admission_.quotas().Fit(need)) return true;
+  backlog_.CatchUp();
+  leases_.CloseWindows();
+  return admission_.quotas().Fit(need);
 }
 
 void Engine::CountOverflow(LaneState& lane, bool is_new) {
@@ -258,10 +305,10 @@ bool Engine::WithdrawOldest(Status reason, TakenJob& job) {
   return true;
 }
 
-// Once the job has begun, its alarm is its time limit.
+// The alarm of a task that is under way is its time limit.
 void Engine::UnsetStartBy(const TakenJob& job) {
   Extras* const extras = job.ticket.get() != nullptr ? job.ticket->extras() : nullptr;
-  if (extras != nullptr && job.ticket->conditions()->begun == 0) timers_.Unset(extras->alarm);
+  if (extras != nullptr && !job.ticket->IsUnderWay()) timers_.Unset(extras->alarm);
 }
 
 FrontRing::Shared* Engine::OpenRing() {
@@ -330,8 +377,7 @@ bool Engine::BeginDrain() {
     EndPauseAndDismissPushers(*lane);
   }
   schedule().SetPaused(false);
-  while (timers_.PopDueTick(os::kNever) != nullptr) {
-  }
+  timers_.UnsetOtherTicks();
   return true;
 }
 
@@ -356,6 +402,31 @@ void Engine::AdvancePhase() {
   lifecycle_.Advance(Phase::kStopping);
   backlog_.EndCancel();
   timers_.idle_chore_threads().WakeAll(effects_);
+}
+
+Context Engine::CaptureContext() noexcept {
+  try {
+    return hooks_.context().capture();
+  } catch (...) {
+    ReportFromContextHook();
+    return nullptr;
+  }
+}
+
+void Engine::InstallContext(Context context) noexcept {
+  try {
+    hooks_.context().install(std::move(context));
+  } catch (...) {
+    ReportFromContextHook();
+  }
+}
+
+// on_error may push a job, for which the hook throws again.
+JOBPOOL_NOINLINE void Engine::ReportFromContextHook() noexcept {
+  bool& is_reporting = ThisThread().reports_context_hook;
+  if (std::exchange(is_reporting, true)) return PrintError(config_.name, std::current_exception());
+  Report(std::current_exception());
+  is_reporting = false;
 }
 
 void Engine::Report(std::exception_ptr error) {

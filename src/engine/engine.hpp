@@ -20,6 +20,7 @@
 #include "engine/config.hpp"
 #include "engine/hooks.hpp"
 #include "engine/leases.hpp"
+#include "engine/test_time.hpp"
 #include "engine/wait_group.hpp"
 #include "job/inside.hpp"
 #include "job/thread_state.hpp"
@@ -100,7 +101,22 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
     if (thread.shard == 0) thread.shard = next_shard_.Add<os::kRelaxed>(1) + 1;
     return thread.shard & (config_.shards - 1);
   }
-  os::Time AcceptedAt() const { return config_.times_jobs ? os::Now() : os::Time(); }
+  const PoolClock& clock() const NO_THREAD_SAFETY_ANALYSIS { return backlog_.schedule().clock(); }
+  // Null unless the pool has a TestClock.
+  TestTime* test_time() const { return test_time_.get(); }
+  // These three are for a job's Acceptance. The second throws std::bad_alloc.
+  os::Time AcceptedAt() const { return config_.times_jobs ? clock().Now() : os::Time(); }
+  Origin::Owner MakeOrigin(Context context) {
+    return Origin::Make(ticket_memory_, ShardOf(identity_.CallingThread()), std::move(context));
+  }
+  os::Time TimeOf(Acceptance job) const {
+    return config_.has_context ? job.origin->accepted_at : job.accepted_at;
+  }
+  // These call the context hooks, which the pool must have. What those throw goes to on_error.
+  Context CaptureContext() noexcept EXCLUDES(this);
+  void InstallContext(Context context) noexcept EXCLUDES(this);
+  // Gives a lane that is not yet shared the limits of its options. It throws std::bad_alloc.
+  void SetUp(LaneState& lane, const LaneOptions& options);
   // Gives an exception to on_error, or to standard error once the pool is released.
   void Report(std::exception_ptr error) EXCLUDES(this);
   void ReportUnderLock(std::exception_ptr error) REQUIRES(this);
@@ -126,6 +142,8 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   // allows, or as `spin` says. The second form returns whether it was woken during that.
   void Park(Sleeper& sleeper, os::Time deadline, SpinBudget* budget) REQUIRES(this);
   bool Park(Sleeper& sleeper, os::Time deadline = os::kNever, os::Spin spin = {}) REQUIRES(this);
+  // The same, and no longer than until the pool's clock shows `time`.
+  void Park(Sleeper& sleeper, os::Time deadline, os::Time time, SpinBudget* budget) REQUIRES(this);
   void ParkDispatcher(os::Time deadline, os::Spin spin = {}) REQUIRES(this) {
     Park(dispatcher_, deadline, spin);
   }
@@ -196,6 +214,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
            HasRoomWithWorkers();
   }
   bool HasRoomFor(const Pusher& pusher) REQUIRES(this);
+  bool HasQuotaFor(const Need& need) REQUIRES(this);
   // For a job that has just been queued though there was no room, for the first time if it
   // `is_new`.
   void CountOverflow(LaneState& lane, bool is_new = true) REQUIRES(this);
@@ -256,10 +275,12 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   void CommitRoom() REQUIRES(this);
   void ReviewChangedLanes() REQUIRES(this);
   void GrantRoom() REQUIRES(this);
+  void GrantQuotas() REQUIRES(this);
   bool HasRoomWithWorkers() REQUIRES(this);
   void WakeSleepers() REQUIRES(this);
   void CheckInvariants() const REQUIRES(this);
 
+  void ReportFromContextHook() noexcept EXCLUDES(this);
   void UnsetStartBy(const TakenJob& job) REQUIRES(this);
   void PassBetweenJobs() REQUIRES(this);
   void EndPauseAndDismissPushers(LaneState& lane) REQUIRES(this);
@@ -269,6 +290,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   const os::ForkDetector origin_;
   const PoolIdentity identity_;
   const DispatcherMain dispatcher_main_;
+  const Ref<TestTime> test_time_;
   Hooks hooks_;
   os::Atomic<std::size_t> recent_limit_;
   TicketMemory ticket_memory_;

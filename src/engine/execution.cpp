@@ -1,5 +1,6 @@
 // The parts of an Execution that most jobs do not need: timing, tokens, retries and tasks.
 #include "engine/execution.hpp"
+#include "base/run_then.hpp"
 
 #include <jobpool/retry.hpp>
 #include <os/compiler.hpp>
@@ -25,13 +26,15 @@ double Chance(const void* job, os::Time now) {
 }  // namespace
 
 std::optional<os::Time> NextAttemptAt(const RetryOptions& options, int failed_attempts,
-                                      const std::exception_ptr& error) {
+                                      const std::exception_ptr& error, const PoolClock& clock,
+                                      os::Time finish_by) {
   if (failed_attempts >= options.attempts || (options.retry_if && !options.retry_if(error))) {
     return std::nullopt;
   }
-  const os::Time now = os::Now();
   const BackOff rule{options.first_delay, options.growth, options.longest_delay, options.jitter};
-  return Deadline(RetryDelay(rule, failed_attempts, Chance(&options, now))).From(now);
+  const os::Time due =
+      Deadline(RetryDelay(rule, failed_attempts, Chance(&options, os::Now()))).From(clock.Now());
+  return due < finish_by || finish_by == os::kNever ? std::optional(due) : std::nullopt;
 }
 
 void ReportLostTask(Engine& engine, ThreadState& thread, bool succeeded) noexcept {
@@ -44,8 +47,27 @@ void ReportLostTask(Engine& engine, ThreadState& thread, bool succeeded) noexcep
   }
 }
 
+// Each attempt has the pusher's context, but a task goes on with what it had when it suspended. A
+// branch of a task was not pushed, and has no origin.
+JOBPOOL_NOINLINE Status Execution::RunInContext(Execution job, bool is_leased) {
+  Ticket* const ticket = job.ticket_;
+  Origin* const origin = ticket != nullptr && ticket->IsBranch() ? nullptr : job.acceptance_.origin;
+  TaskRun* const task = ticket != nullptr ? TaskRun::Of(*ticket) : nullptr;
+  if (task != nullptr && !ticket->IsUnderWay()) task->SetContext(origin->context);
+  const ContextScope scope(job.engine_, task != nullptr ? task->context() : origin->context);
+  const auto free_if_ended = [&] {
+    if (task != nullptr && ticket->IsUnderWay()) return;
+    if (task != nullptr) task->SetContext(nullptr);
+    const bool is_retried = job.type_.ComesBack() && ticket->extras()->progress.retry_at;
+    if (!is_retried && origin != nullptr) Origin::Free()(origin);
+  };
+  Status status = Status::kFailed;
+  RunThen([&] { status = job.RunAsItIs(is_leased); }, free_if_ended);
+  return status;
+}
+
 JOBPOOL_NOINLINE os::Time Execution::NoteStart(Engine& engine, bool is_leased) {
-  const os::Time now = os::Now();
+  const os::Time now = engine.clock().Now();
   if (is_leased) {
     WorkerState& worker = *engine.identity().CallingThread().worker;
     worker.leased_job_began.Store<os::kRelaxed>(now.time_since_epoch().count());
@@ -73,7 +95,7 @@ JOBPOOL_NOINLINE void Execution::DeliverAndTell(Execution job, os::Time ended,
       end.started_at = extras->progress.first_began.value_or(job.began_);
     }
   }
-  end.queued_for = end.started_at - job.accepted_at_;
+  end.queued_for = end.started_at - job.engine_.TimeOf(job.acceptance_);
   job.Deliver(error);
   job.engine_.hooks().JobEnded(end);
 }
@@ -102,7 +124,7 @@ JOBPOOL_NOINLINE Status Execution::Attempt() {
   progress.last_error = std::move(error);
   if (timed_) {
     progress.first_began = progress.first_began.value_or(began_);
-    progress.ran_for += os::Now() - began_;
+    progress.ran_for += engine_.clock().Now() - began_;
   }
   return Status::kFailed;
 }
@@ -112,7 +134,8 @@ bool Execution::PlanRetry(Progress& progress, const std::exception_ptr& error) n
   if (type_.retry_options == nullptr) return false;
   try {
     const std::optional<os::Time> due =
-        NextAttemptAt(type_.retry_options(job_), ++progress.failed_attempts, error);
+        NextAttemptAt(type_.retry_options(job_), ++progress.failed_attempts, error, engine_.clock(),
+                      ticket_->extras()->finish_by);
     if (due && type_.takes_token) progress.next_stop = os::StopSource::Make();
     progress.retry_at = due;
     return due.has_value();

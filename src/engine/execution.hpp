@@ -9,6 +9,7 @@
 #include <os/process.hpp>
 #include <os/stop.hpp>
 
+#include "engine/context.hpp"
 #include "engine/engine.hpp"
 #include "job/taken_job.hpp"
 
@@ -47,9 +48,11 @@ void CallUserCode(const Engine& engine, UserCode user_code, std::exception_ptr& 
   end_if_forked();
 }
 
-// When a retried job is to be tried again, if at all. It throws what `retry_if` throws.
+// When a retried job is to be tried again by that clock, if at all. It throws what `retry_if`
+// throws.
 std::optional<os::Time> NextAttemptAt(const RetryOptions& options, int failed_attempts,
-                                      const std::exception_ptr& error);
+                                      const std::exception_ptr& error, const PoolClock& clock,
+                                      os::Time finish_by);
 
 // For a thread that has just left a job or a branch. If that `succeeded`, on_error hears of a Task
 // that it never ran, which is what becomes of one that is returned through a std::function<void()>.
@@ -68,20 +71,15 @@ class Execution {
 
   // The job will run if `verdict` is kOk, and otherwise is dropped for that reason.
   Execution(Engine& engine, JobBox& job, Status verdict)
-      : Execution(engine, nullptr, job.type(), job.job(), job.accepted_at(), verdict) {}
+      : Execution(engine, nullptr, job.type(), job.job(), job.acceptance(), verdict) {}
   Execution(Engine& engine, Ticket& ticket, Status verdict)
-      : Execution(engine, &ticket, ticket.type(), ticket.job(), ticket.accepted_at(), verdict) {}
+      : Execution(engine, &ticket, ticket.type(), ticket.job(), ticket.acceptance(), verdict) {}
 
   // Returns how the job ended. Throws only when the job ends its thread, and has cleaned up by
   // then. A job that will come back has not ended, and its Extras say so.
   Status Run(bool is_leased = false) {
-    if (ticket_ != nullptr && status_ == Status::kOk) status_ = ticket_->LastCheck();
-    if (timed_) began_ = NoteStart(engine_, is_leased);
-    if (ticket_ != nullptr && type_.ComesBack()) return Attempt();
-    if (status_ != Status::kOk) return Drop();
-    std::exception_ptr error;
-    Call(error);
-    return Returned(error);
+    return engine_.config().has_context ? status_ = RunInContext(*this, is_leased)
+                                        : RunAsItIs(is_leased);
   }
 
   // Run, for a job on top of others. When the thread's stack is low, it goes on on a new one.
@@ -95,13 +93,42 @@ class Execution {
   // Run, for a JobBox or a Ticket whose verdict is kOk. Most jobs need few of its steps.
   template <class Job>
   static Status RunQuickly(Engine& engine, Job& job, bool is_leased) {
-    constexpr bool kIsTicket = std::same_as<Job, Ticket>;
-    if (engine.config().times_jobs) return RunFully(engine, job, is_leased);
-    void* result = nullptr;
-    if constexpr (kIsTicket) {
+    if constexpr (std::same_as<Job, Ticket>) {
       if (!job.IsSimple()) return RunFully(engine, job, is_leased);
-      result = job.result();
     }
+    return engine.config().notes_jobs ? RunNoted(engine, job, is_leased) : RunSimply(engine, job);
+  }
+  static Status RunNestedQuickly(Engine& engine, Ticket& job, ThreadState& thread) {
+    const bool has_space = thread.depth <= kMostNested && thread.stack.HasSpace();
+    return has_space ? RunQuickly(engine, job, false) : RunNestedFully(engine, job, thread);
+  }
+
+ private:
+  Execution(Engine& engine, Ticket* ticket, const JobType& type, void* job, Acceptance acceptance,
+            Status verdict)
+      : engine_(engine),
+        ticket_(ticket),
+        type_(type),
+        job_(job),
+        acceptance_(acceptance),
+        timed_(engine.config().times_jobs),
+        status_(verdict) {}
+
+  Status RunAsItIs(bool is_leased) {
+    if (ticket_ != nullptr && status_ == Status::kOk) status_ = ticket_->LastCheck(engine_.clock());
+    if (timed_) began_ = NoteStart(engine_, is_leased);
+    if (ticket_ != nullptr && type_.ComesBack()) return Attempt();
+    if (status_ != Status::kOk) return Drop();
+    std::exception_ptr error;
+    Call(error);
+    return Returned(error);
+  }
+
+  template <class Job>
+  static Status RunSimply(Engine& engine, Job& job) {
+    constexpr bool kIsTicket = std::same_as<Job, Ticket>;
+    void* result = nullptr;
+    if constexpr (kIsTicket) result = job.result();
     const JobType& type = job.type();
     std::exception_ptr error;
     try {
@@ -116,22 +143,15 @@ class Execution {
     if constexpr (kIsTicket) job.DeliverSuccess();
     return Status::kOk;
   }
-  static Status RunNestedQuickly(Engine& engine, Ticket& job, ThreadState& thread) {
-    const bool has_space = thread.depth <= kMostNested && thread.stack.HasSpace();
-    return has_space ? RunQuickly(engine, job, false) : RunNestedFully(engine, job, thread);
+  template <class Job>
+  JOBPOOL_NOINLINE JOBPOOL_FLATTEN static Status RunNoted(Engine& engine, Job& job,
+                                                          bool is_leased) {
+    const Config& config = engine.config();
+    if (config.times_jobs || !config.has_context) return RunFully(engine, job, is_leased);
+    const Origin::Owner origin(job.acceptance().origin);
+    const ContextScope scope(engine, std::move(origin->context));
+    return RunSimply(engine, job);
   }
-
- private:
-  Execution(Engine& engine, Ticket* ticket, const JobType& type, void* job, os::Time accepted_at,
-            Status verdict)
-      : engine_(engine),
-        ticket_(ticket),
-        type_(type),
-        job_(job),
-        accepted_at_(accepted_at),
-        timed_(engine.config().times_jobs),
-        status_(verdict) {}
-
   template <class Job>
   JOBPOOL_NOINLINE static Status RunFully(Engine& engine, Job& job, bool is_leased) {
     return Execution(engine, job, Status::kOk).Run(is_leased);
@@ -177,7 +197,7 @@ class Execution {
   // This and the next two use `error` up.
   Status Returned(std::exception_ptr& error) noexcept {
     if (error != nullptr) status_ = Status::kFailed;
-    CleanUp(timed_ ? os::Now() : began_, error);
+    CleanUp(timed_ ? engine_.clock().Now() : began_, error);
     return status_;
   }
 
@@ -194,8 +214,9 @@ class Execution {
     if (error != nullptr) engine_.hooks().Error(std::exchange(error, nullptr));
   }
 
-  // These are in execution.cpp. The first two are static, so that a plain job's Execution can be
+  // These are in execution.cpp. The first three are static, so that a plain job's Execution can be
   // kept in registers.
+  static Status RunInContext(Execution job, bool is_leased);
   static os::Time NoteStart(Engine& engine, bool is_leased);
   static void DeliverAndTell(Execution job, os::Time ended, std::exception_ptr& error) noexcept;
   void CallWithOwnToken();
@@ -206,7 +227,7 @@ class Execution {
   Ticket* const ticket_;
   const JobType& type_;
   void* const job_;
-  const os::Time accepted_at_;
+  const Acceptance acceptance_;
   const bool timed_;
   Status status_;
   os::Time began_{};

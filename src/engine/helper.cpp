@@ -21,6 +21,8 @@ bool Helper::Borrow() {
   borrowed_ = engine_.workers().Lend();
   if (borrowed_ == nullptr) return false;
   thread_.BecomeWorker(engine_.identity(), borrowed_->state, borrowed_->forks);
+  if (engine_.clock().IsForTests())
+    lenders_watch_ = std::exchange(borrowed_->state.sleep_watch, &os::SleepWatch::Begin());
   return true;
 }
 
@@ -28,6 +30,7 @@ void Helper::GiveBack() {
   engine_.AssertHeld();
   if (borrowed_ == nullptr) return;
   thread_.LeavePool();
+  borrowed_->state.sleep_watch = lenders_watch_;
   engine_.Register(*std::exchange(borrowed_, nullptr), false);
 }
 

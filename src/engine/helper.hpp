@@ -81,6 +81,7 @@ class Helper {
   const bool is_own_thread_;
   bool is_caller_ = false;
   Mailbox* borrowed_ = nullptr;
+  const os::SleepWatch* lenders_watch_ = nullptr;
 };
 
 inline Helper::Helper(Engine& engine, Role role)

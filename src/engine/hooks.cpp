@@ -24,7 +24,8 @@ Hooks::Hooks(Options& options, std::string_view pool_name)
       on_error_(std::move(options.on_error)),
       on_worker_start_(std::move(options.on_worker_start)),
       on_worker_stop_(std::move(options.on_worker_stop)),
-      on_job_end_(std::move(options.on_job_end)) {}
+      on_job_end_(std::move(options.on_job_end)),
+      context_(std::move(options.context)) {}
 
 void Hooks::Error(const std::exception_ptr& error) const noexcept {
   if (!on_error_) return PrintError(pool_name_, error);
@@ -37,6 +38,7 @@ void Hooks::Error(const std::exception_ptr& error) const noexcept {
 
 void Hooks::Clear() {
   attachment_ = nullptr;
+  context_ = {};
   on_job_end_ = nullptr;
   on_worker_stop_ = nullptr;
   on_worker_start_ = nullptr;

@@ -1,4 +1,4 @@
-// The user's hooks. All are called without the lock, and none lets an exception out.
+// The user's hooks. All are called without the lock, and none of the methods lets an exception out.
 #pragma once
 
 #include <jobpool/detail/attachment.hpp>
@@ -30,6 +30,9 @@ class Hooks {
 
   bool HearsOfJobs() const { return on_job_end_ != nullptr; }
 
+  // These may be called only if the pool has them, and do throw.
+  const ContextHooks& context() const { return context_; }
+
   void Attach(std::unique_ptr<Attachment> attachment) { attachment_ = std::move(attachment); }
 
   // Destroys what the hooks captured. That must not wait until the pool's last Future is gone.
@@ -56,6 +59,7 @@ class Hooks {
   std::function<void(std::size_t)> on_worker_start_;
   std::function<void(std::size_t)> on_worker_stop_;
   std::function<void(const JobEnd&)> on_job_end_;
+  ContextHooks context_;
   std::unique_ptr<Attachment> attachment_;
 };
 

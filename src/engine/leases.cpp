@@ -80,7 +80,7 @@ bool Leases::AllowsLineup() const {
   const auto wants_next_place = [this](const Planner::Source& source) {
     return source.lane != nullptr && admission_.WantsNextWorker(*source.lane);
   };
-  return AllowsDrawing() && backlog_.AllowsLineup() &&
+  return AllowsDrawing() && backlog_.AllowsLineup() && !admission_.quotas().AnyIsImpatient() &&
          (admission_.blocked() == 0 ||
           std::ranges::none_of(backlog_.schedule().planner().sources(), wants_next_place));
 }
@@ -227,7 +227,8 @@ JOBPOOL_NOINLINE void Leases::OpenOutbox(ThreadState& thread) {
 }
 
 // It takes half of the room at most, and so leaves some for other pushers.
-JOBPOOL_NOINLINE void Leases::OpenWindow(ThreadState& thread, LaneState& lane, bool for_keys) {
+JOBPOOL_NOINLINE void Leases::OpenWindow(ThreadState& thread, LaneState& lane,
+                                         const Conditions& like) {
   if (thread.pool != nullptr || !lane.IsPlanned() || outboxes_.AnyIsWorkers()) return;
   const std::size_t places =
       std::min(Admission::Places(lane, backlog_.queue().Size()) / 2, Outbox::kSize);
@@ -235,7 +236,10 @@ JOBPOOL_NOINLINE void Leases::OpenWindow(ThreadState& thread, LaneState& lane, b
                                        : places >= tuning::kSmallestWindow &&
                                              backlog_.Waiting() >= workers_.counts().busy;
   if (pays && MayOpenOutbox() && outboxes_plan_ != 0 && AllowsWindows()) {
-    outboxes_.Open(thread, {&lane, places, for_keys, backlog_.schedule().planner().priority()});
+    // A place in a key cannot be reserved before the key is known.
+    const bool limits_keys = lane.limits != nullptr && lane.limits->max_per_key != kUnlimited;
+    outboxes_.Open(thread, {&lane, places, like.keyed != 0 && !limits_keys,
+                            backlog_.schedule().planner().priority(), like.has_cost});
   }
 }
 

@@ -74,7 +74,7 @@ class Leases {
   // These are for a thread whose job has just been accepted, and lease it an outbox for its next
   // ones if they can. The first is for a worker.
   void OpenOutbox(ThreadState& thread);
-  void OpenWindow(ThreadState& thread, LaneState& lane, bool for_keys);
+  void OpenWindow(ThreadState& thread, LaneState& lane, const Conditions& like);
 
   Outboxes& outboxes() { return outboxes_; }
   const Outboxes& outboxes() const { return outboxes_; }

@@ -1,4 +1,5 @@
 #include "engine/pending_push.hpp"
+#include "base/run_then.hpp"
 
 #include <os/stop.hpp>
 
@@ -28,12 +29,13 @@ void PendingPush::ReadConditions() {
   Check(options_);
   pusher_.priority = lane_.PriorityOf(options_.priority);
   pusher_.key = options_.key;
-  if (options_.start_by.IsNever() && !options_.start_after) return;
-  const os::Time now = os::Now();
-  start_by_ = options_.start_by.From(now);
-  if (options_.start_after && Due::Of(*options_.start_after, now)) {
-    pusher_.due = options_.start_after->From(now);
-  }
+  if (options_.start_by.IsNever() && options_.finish_by.IsNever() && !options_.start_after) return;
+  const PoolClock& clock = engine_.clock();
+  const os::Time now = clock.Now();
+  finish_by_ = clock.From(options_.finish_by, now);
+  start_by_ = std::min(clock.From(options_.start_by, now), finish_by_);
+  if (options_.start_after) due_ = clock.DueOf(*options_.start_after, now);
+  if (due_) pusher_.due = due_->at;
 }
 
 void PendingPush::WriteConditions() {
@@ -42,12 +44,14 @@ void PendingPush::WriteConditions() {
   const JobType& type = ticket_->type();
   pusher_.returns = type.ComesBack();
   const bool is_limited = type.takes_token && !options_.time_limit.IsNever();
-  if (start_by_ != os::kNever || is_limited || !options_.label.empty() || type.ComesBack()) {
+  if (start_by_ != os::kNever || is_limited || !options_.label.empty() || type.ComesBack() ||
+      lane_.needs_extras) {
     std::unique_ptr<Extras>& made = ticket_->MakeControls().extras;
     made = type.task != nullptr ? std::make_unique<TaskRun>() : std::make_unique<Extras>();
     Extras& extras = *made;
     extras.alarm.ticket = ticket_.get();
     extras.start_by = start_by_;
+    extras.finish_by = finish_by_;
     if (is_limited) extras.time_limit = options_.time_limit;
     extras.label = options_.label;
   }
@@ -59,6 +63,7 @@ void PendingPush::LinkStop() {
 }
 
 void PendingPush::Prepare(const JobType& type) {
+  context_.Capture(engine_);
   if (!has_conditions_ && !NeedsTicket({}, type, options_)) return;
   MakeTicket<Ticket>(type);
   ListenForStop();
@@ -76,8 +81,13 @@ bool PendingPush::Unbounded() const {
 }
 
 os::Time PendingPush::WaitUntil() {
-  if (!wait_until_) wait_until_ = std::min(os::Resolve(options_.wait), start_by_);
+  if (!wait_until_)
+    wait_until_ = std::min(os::Resolve(options_.wait), engine_.clock().ToSteady(start_by_));
   return *wait_until_;
+}
+
+bool PendingPush::HasTimedOut() {
+  return os::HasPassed(WaitUntil()) || engine_.clock().HasPassed(start_by_);
 }
 
 Sleeper& PendingPush::BeginWaiting() {
@@ -107,7 +117,7 @@ Status PendingPush::Refusal() const {
   engine_.AssertHeld();
   const Lifecycle& lifecycle = engine_.lifecycle();
   if (!lifecycle.IsOpen() || (has_conditions_ && lane_.life.closed())) [[unlikely]] {
-    const bool in_time = !pusher_.due || os::HasPassed(*pusher_.due) ||
+    const bool in_time = !pusher_.due || engine_.clock().HasPassed(*pusher_.due) ||
                          lifecycle.AllowsDelayUntil(lane_, *pusher_.due);
     if (!lifecycle.IsDraining(lane_) || !in_time || !Unbounded()) return Status::kClosed;
     const ThreadState& thread = engine_.identity().CallingThread();
@@ -116,19 +126,75 @@ Status PendingPush::Refusal() const {
   return ticket_.get() != nullptr ? ticket_->Refusal() : Status::kOk;
 }
 
+bool PendingPush::LacksPlace() {
+  return !(has_conditions_ || pusher_.returns ? engine_.HasRoomFor(pusher_) : engine_.HasRoom());
+}
+
+bool PendingPush::LacksQuota() {
+  return has_conditions_ && (options_.cost != 0 || lane_.limits != nullptr) &&
+         !engine_.HasQuotaFor(need());
+}
+
+bool PendingPush::MayBlock() const {
+  return when_full_ != WhenFull::kRefuse &&
+         engine_.admission().AllBlocked() < engine_.config().max_waiting;
+}
+
 bool PendingPush::MustWaitForRoom() {
   engine_.AssertHeld();
-  overflows_ =
-      !(has_conditions_ || pusher_.returns ? engine_.HasRoomFor(pusher_) : engine_.HasRoom());
-  return overflows_ && when_full_ != WhenFull::kOverflow && !Unbounded();
+  overflows_ = LacksPlace() || LacksQuota();
+  return overflows_ && !PassesBounds();
 }
 
 Status PendingPush::FindRoom() {
   engine_.AssertHeld();
   if (const Status refusal = Refusal(); refusal != Status::kOk) return refusal;
-  if (!MustWaitForRoom()) return Status::kOk;
-  const bool too_many_wait = engine_.admission().blocked() >= engine_.config().max_waiting;
-  return when_full_ == WhenFull::kRefuse || too_many_wait ? Status::kFull : AwaitRoom();
+  return MustWaitForRoom() ? MakeOrAwaitRoom() : Status::kOk;
+}
+
+// A pusher that has had to wait for its quota keeps that while it waits for a place, or small jobs
+// could starve it after all. Any other does not, lest a lane that is full keep cost from the rest.
+JOBPOOL_NOINLINE Status PendingPush::MakeOrAwaitRoom() {
+  Quotas& quotas = engine_.admission().quotas();
+  if (!quotas.CouldEverFit(need())) return Status::kFull;
+  if (!LacksQuota()) {
+    const Status status = FindPlace();
+    if (status != Status::kOk || !LacksQuota()) return status;
+  }
+  if (!MayBlock()) return Status::kFull;
+  Claim claim(need(), BeginWaiting());
+  Status status = AwaitQuota(claim);
+  if (status == Status::kOk) status = FindPlace();
+  quotas.Release(claim);
+  return status;
+}
+
+Status PendingPush::FindPlace() {
+  overflows_ = false;
+  LaneShedder* const shedder = lane_.shedder();
+  while (LacksPlace()) {
+    const bool has_displaced = shedder != nullptr &&
+                               engine_.admission().MayReturn(pusher_, engine_.load()) &&
+                               shedder->DisplaceBelow(pusher_.priority);
+    if (!has_displaced) return MayBlock() ? AwaitRoom() : Status::kFull;
+  }
+  return Status::kOk;
+}
+
+// While it is patient the workers keep their leases, and it hears of their jobs' ends in batches.
+Status PendingPush::AwaitQuota(Claim& claim) {
+  Quotas& quotas = engine_.admission().quotas();
+  const os::Time patience_ends = os::Now() + tuning::kPusherPatience;
+  engine_.workers().ExpectCaller(false);
+  quotas.Block(claim);
+  while (claim.state == Claim::State::kWaiting && Refusal() == Status::kOk && !HasTimedOut()) {
+    if (claim.patient && os::HasPassed(patience_ends)) quotas.EndPatience(claim);
+    engine_.Park(claim.sleeper, claim.patient ? std::min(WaitUntil(), patience_ends) : WaitUntil(),
+                 start_by_, nullptr);
+  }
+  if (claim.state == Claim::State::kDismissed) return Status::kClosed;
+  if (const Status refusal = Refusal(); refusal != Status::kOk) return refusal;
+  return claim.state == Claim::State::kGranted ? Status::kOk : TimedOut();
 }
 
 // The commit grants the pusher a place. If it wakes for another reason and finds room, it takes
@@ -146,17 +212,17 @@ JOBPOOL_NOINLINE Status PendingPush::AwaitRoom() {
 
   for (SpinBudget* budget = &engine_.workers().pusher_spin(); pusher_.state == State::kBlocked;
        budget = nullptr) {
-    const bool came_due = pusher_.due && os::HasPassed(*pusher_.due);
+    const bool came_due = pusher_.due && engine_.clock().HasPassed(*pusher_.due);
     if (came_due) pusher_.due.reset();
     if (came_due || (pusher_.patient && os::HasPassed(patience_ends))) {
       engine_.CatchUp();
       admission.EndPatience(pusher_);
     }
     if (admission.HasRoomFor(pusher_, engine_.load())) break;
-    if (Refusal() != Status::kOk || os::HasPassed(deadline)) break;
+    if (Refusal() != Status::kOk || HasTimedOut()) break;
     // Once its job is due, that may start on a free worker.
-    const os::Time until = std::min(deadline, pusher_.due.value_or(os::kNever));
-    engine_.Park(sleeper, pusher_.patient ? std::min(until, patience_ends) : until, budget);
+    engine_.Park(sleeper, pusher_.patient ? std::min(deadline, patience_ends) : deadline,
+                 std::min(start_by_, pusher_.due.value_or(os::kNever)), budget);
   }
 
   const Admission::Permit permit = admission.Unblock(pusher_);
@@ -174,6 +240,7 @@ JOBPOOL_FLATTEN void PendingPush::Accept(const Offer& offer) {
   if (ticket != nullptr) ticket->SetPusher(nullptr);
   ticket != nullptr && ticket->conditions() != nullptr ? MoveIntoSchedule(offer)
                                                        : MoveIntoQueue(offer);
+  context_.HandOver();
   if (overflows_) engine_.CountOverflow(lane_);
   if (!offer.constructs_under_lock) CatchMissedCancel(ticket);
 }
@@ -184,9 +251,14 @@ template <std::invocable UserCode>
 JOBPOOL_NOINLINE void PendingPush::WithPlaceReserved(UserCode user_code) {
   if (has_conditions_) KeepTargetAlive();
   const Admission::Permit permit = engine_.admission().Reserve(pusher_);
-  const EngineUnlock unlocked(engine_);
-  const Inside inside(engine_.identity());
-  user_code();
+  Claim claim(need(), pusher_.sleeper);
+  if (Quotas& quotas = engine_.admission().quotas(); quotas.Bind(claim.need)) quotas.Reserve(claim);
+  const auto call = [&]() REQUIRES(engine_) {
+    const EngineUnlock unlocked(engine_);
+    const Inside inside(engine_.identity());
+    user_code();
+  };
+  RunThen(call, [&]() REQUIRES(engine_) { engine_.admission().quotas().Release(claim); });
 }
 
 // A cancellation or a Close that came while the job was being made has missed it.
@@ -209,13 +281,13 @@ void PendingPush::MoveIntoQueue(const Offer& offer) {
   if (Ticket* const ticket = ticket_.get()) {
     const auto construct = [&] { offer.construct(ticket->job(), offer.source); };
     offer.constructs_under_lock ? construct() : WithPlaceReserved(construct);
-    return backlog.Add(std::move(ticket_), engine_.AcceptedAt());
+    return backlog.Add(std::move(ticket_), context_.AcceptNow(engine_));
   }
-  if (offer.constructs_under_lock) return backlog.Add(offer, engine_.AcceptedAt());
+  if (offer.constructs_under_lock) return backlog.Add(offer, context_.AcceptNow(engine_));
   JobBox copy;
   WithPlaceReserved([&] { copy = JobBox(offer, {}); });
   try {
-    backlog.Add(copy.Reoffer(), engine_.AcceptedAt());
+    backlog.Add(copy.Reoffer(), context_.AcceptNow(engine_));
   } catch (...) {
     WithPlaceReserved([&] { copy.DestroyJob(); });
     throw;
@@ -230,13 +302,12 @@ JOBPOOL_NOINLINE void PendingPush::MoveIntoSchedule(const Offer& offer) {
   const auto construct = [&] { offer.construct(ticket.job(), offer.source); };
   if (!offer.constructs_under_lock) WithPlaceReserved(construct);
   // It may have been let in only because it was due by then.
-  std::optional<Due> due;
-  if (pusher_.due) due = {*pusher_.due, options_.start_after->TimeOfDay()};
+  std::optional<Due> due = pusher_.due ? due_ : std::nullopt;
   const auto may_be_held = [&]() REQUIRES(engine_) {
     return keep_.get() == nullptr && engine_.lifecycle().IsOpen() &&
            engine_.admission().HasRoomForHeldJob(lane_, engine_.load());
   };
-  if (due && !may_be_held() && os::HasPassed(due->at)) due.reset();
+  if (due && !may_be_held() && engine_.clock().HasPassed(due->at)) due.reset();
   try {
     engine_.schedule().Prepare(job, pusher_.key, due || type.ComesBack());
   } catch (...) {
@@ -247,8 +318,10 @@ JOBPOOL_NOINLINE void PendingPush::MoveIntoSchedule(const Offer& offer) {
   }
   if (offer.constructs_under_lock) construct();
 
+  if (lane_.needs_extras || !options_.label.empty())
+    ticket.extras()->waiting_since = ticket.extras()->accepted_at = engine_.clock().Now();
   if (pusher_.awaits_input) job.holds |= kForInput;
-  engine_.backlog().Add(std::move(ticket_), engine_.AcceptedAt(), due);
+  engine_.backlog().Add(std::move(ticket_), context_.AcceptNow(engine_), due);
   if (start_by_ == os::kNever) return;
   const bool prompt = engine_.config().prompt_expiry || !lane_.is_own || ticket.IsHeld();
   engine_.timers().Set(ticket.extras()->alarm, start_by_,

@@ -8,6 +8,7 @@
 #include <os/compiler.hpp>
 
 #include "base/ref.hpp"
+#include "engine/context.hpp"
 #include "engine/engine.hpp"
 #include "job/ticket.hpp"
 #include "state/admission.hpp"
@@ -43,7 +44,7 @@ class PendingPush {
         lane_(engine_.LaneOrOwn(target.lane)),
         options_(options),
         when_full_(when_full),
-        has_conditions_(target.lane != nullptr ||
+        has_conditions_(target.lane != nullptr || lane_.needs_extras ||
                         (&options != &kNoOptions.options && HasConditions(options))),
         pusher_(lane_) {
     if (has_conditions_) ReadConditions();
@@ -59,15 +60,19 @@ class PendingPush {
   // Says that the job is the library's own, so that a lane's rate neither counts nor delays it.
   void ExemptFromRate() { gate_ = kPauseOnly; }
 
+  // Gives the job that context, and not the calling thread's. It throws std::bad_alloc.
+  void UseContext(Context context) { context_.Use(engine_, std::move(context)); }
   // Gives the job Conditions though it has none, so that a waiter can watch its steps.
   void KeepInSchedule() { has_conditions_ = true; }
   // Makes the ticket in which the next job will live. This object owns it until that is accepted.
   template <std::derived_from<Ticket> T, class... Args>
   T& MakeTicket(const JobType& type, Args&&... args) {
+    context_.Capture(engine_);
     const bool waits_in_lane = has_conditions_ || type.ComesBack();
-    auto made = engine_.MakeTicket<T>(engine_.identity().CallingThread(),
-                                      {waits_in_lane ? &lane_ : nullptr, options_.key.has_value()},
-                                      type, std::forward<Args>(args)...);
+    auto made = engine_.MakeTicket<T>(
+        engine_.identity().CallingThread(),
+        {waits_in_lane ? &lane_ : nullptr, options_.key.has_value(), options_.cost}, type,
+        std::forward<Args>(args)...);
     T& ticket = *made;
     ForgetTicket();
     ticket_ = Ref<Ticket>::Adopt(made.Leak());
@@ -87,7 +92,12 @@ class PendingPush {
   // When to stop waiting. The first call fixes it.
   os::Time WaitUntil();
   // What to say once that time has passed.
-  Status TimedOut() const { return wait_until_ == start_by_ ? Status::kExpired : Status::kFull; }
+  Status TimedOut() const {
+    const PoolClock& clock = engine_.clock();
+    const bool has_expired =
+        clock.IsForTests() ? clock.HasPassed(start_by_) : wait_until_ == start_by_;
+    return has_expired ? Status::kExpired : Status::kFull;
+  }
 
   // --- The rest needs the lock. ---
 
@@ -117,6 +127,15 @@ class PendingPush {
     if (ticket_.get() != nullptr) ticket_->StopListening();
   }
 
+  Need need() const { return {lane_, options_.cost, pusher_.key, pusher_.urgency()}; }
+  bool PassesBounds() const { return when_full_ == WhenFull::kOverflow || Unbounded(); }
+  bool LacksPlace() REQUIRES(engine_);
+  bool LacksQuota() REQUIRES(engine_);
+  bool MayBlock() const REQUIRES(engine_);
+  bool HasTimedOut();
+  Status MakeOrAwaitRoom() REQUIRES(engine_);
+  Status FindPlace() REQUIRES(engine_);
+  Status AwaitQuota(Claim& claim) REQUIRES(engine_);
   Status AwaitRoom() REQUIRES(engine_);
   template <std::invocable UserCode>
   void WithPlaceReserved(UserCode user_code) REQUIRES(engine_);
@@ -131,11 +150,15 @@ class PendingPush {
   bool has_conditions_;
   bool overflows_ = false;
   Gate gate_ = kRateAndPause;
+  // The earlier of `start_by` and `finish_by`, and the second.
   os::Time start_by_ = os::kNever;
+  os::Time finish_by_ = os::kNever;
+  std::optional<Due> due_;
   std::optional<os::Time> wait_until_;
   Pusher pusher_;
   Ref<Engine> keep_;
   Ref<LaneState> keep_lane_;
+  PushContext context_;
   Ref<Ticket> ticket_;  // Null once the queue has it.
 };
 

@@ -6,6 +6,7 @@
 #include <os/stop.hpp>
 
 #include "base/ref.hpp"
+#include "engine/context.hpp"
 #include "engine/engine.hpp"
 #include "engine/engine_lock.hpp"
 #include "job/due.hpp"
@@ -24,11 +25,12 @@ inline bool SuitsQuickPush(const Offer& offer) {
   return offer.constructs_under_lock && !offer.type->takes_token && !offer.type->ComesBack();
 }
 inline bool SuitsQuickPush(const PushOptions& options) {
-  return options.start_by.IsNever() && options.label.empty() && !os::CanStop(options.stop);
+  return options.start_by.IsNever() && options.finish_by.IsNever() && options.label.empty() &&
+         !os::CanStop(options.stop);
 }
 
-// One push of a job that needs a ticket. It reads only the priority, the key and the delay of its
-// options.
+// One push of a job that needs a ticket. It reads only the priority, the key, the cost and the
+// delay of its options.
 template <std::derived_from<Ticket> T>
 class QuickPush {
  public:
@@ -39,15 +41,20 @@ class QuickPush {
         offer_(offer),
         options_(options),
         lane_(target.lane != nullptr ||
-                      (options != nullptr &&
-                       (options->priority != 0 || options->key || options->start_after))
+                      (options != nullptr && (options->priority != 0 || options->key ||
+                                              options->start_after || options->cost != 0))
                   ? &engine_.LaneOrOwn(target.lane)
                   : nullptr),
-        ticket_(engine_.MakeTicket<T>(thread_, {lane_, options != nullptr && options->key},
-                                      *offer.type, std::forward<Args>(args)...)) {
+        ticket_(engine_.MakeTicket<T>(
+            thread_,
+            {lane_, options != nullptr && options->key, options != nullptr ? options->cost : 0},
+            *offer.type, std::forward<Args>(args)...)) {
     if (lane_ != nullptr) {
       ticket_->conditions()->priority =
           lane_->PriorityOf(options != nullptr ? options->priority : 0);
+    }
+    if (engine_.config().notes_jobs) [[unlikely]] {
+      Note();
     }
   }
 
@@ -63,17 +70,18 @@ class QuickPush {
   bool TryPost(bool would_wait_for_ever, const TicketGroup* group, Accepts accepts) {
     Outbox* const outbox = engine_.OutboxOf(thread_);
     if (outbox == nullptr || IsDelayed()) return false;
-    const Outbox::Request request{offer_, engine_.AcceptedAt(), &engine_.LaneOrOwn(lane_),
+    const Outbox::Request request{offer_, acceptance_, &engine_.LaneOrOwn(lane_),
                                   would_wait_for_ever, Key()};
     if (!outbox->Post(thread_, request, *ticket_, group, accepts)) return false;
-    ticket_.Leak();
+    HandOver();
     return true;
   }
 
   template <std::predicate Accepts>
   bool TryAccept(bool would_wait_for_ever, Accepts accepts) NO_THREAD_SAFETY_ANALYSIS {
     if (IsDelayed()) {
-      if (const std::optional<Due> due = Due::Of(*options_->start_after, os::Now()))
+      if (const std::optional<Due> due =
+              engine_.clock().DueOf(*options_->start_after, engine_.clock().Now()))
         return TrySchedule(accepts, due);
     }
     if (lane_ != nullptr) return TrySchedule(accepts, kAtOnce);
@@ -82,7 +90,7 @@ class QuickPush {
     const auto add = [&]() NO_THREAD_SAFETY_ANALYSIS {
       if (!accepts()) return false;
       offer_.construct(ticket_->job(), offer_.source);
-      engine_.backlog().Add(Ref<Ticket>::Adopt(ticket_.Leak()), engine_.AcceptedAt());
+      engine_.backlog().Add(Ref<Ticket>::Adopt(HandOver()), acceptance_);
       return true;
     };
     const bool is_worker = thread_.pool == &engine_.identity();
@@ -94,12 +102,28 @@ class QuickPush {
  private:
   static constexpr std::optional<Due> kAtOnce{};
 
+  // A lane that needs Extras has no window, and is refused in TrySchedule. If that is the pool's
+  // own, no worker has an outbox either.
+  void Note() {
+    if (engine_.LaneOrOwn(lane_).needs_extras) {
+      lane_ = &engine_.LaneOrOwn(lane_);
+      return;
+    }
+    context_.Capture(engine_);
+    acceptance_ = context_.AcceptNow(engine_);
+  }
+  T* HandOver() {
+    context_.HandOver();
+    return ticket_.Leak();
+  }
+
   bool IsDelayed() const { return options_ != nullptr && options_->start_after; }
   std::uint64_t Key() const { return options_ != nullptr ? options_->key.value_or(0) : 0; }
 
   // If it throws, that is before `accepts` is called.
   template <std::predicate Accepts>
   bool TrySchedule(Accepts accepts, const std::optional<Due>& due) {
+    if (lane_->needs_extras) return false;
     const EngineLock lock(engine_);
     if (lock.InForkedChild()) return false;
     Conditions& job = *ticket_->conditions();
@@ -108,8 +132,13 @@ class QuickPush {
         !engine_.admission().HasPlace(*lane_, job.priority, engine_.backlog().queue().Size())) {
       return false;
     }
-    const bool keyed = job.keyed != 0;
-    if (keyed) engine_.schedule().ReserveKey();
+    const bool may_be_bound = job.has_cost != 0 || lane_->limits != nullptr;
+    if (may_be_bound && options_ != nullptr &&
+        !engine_.admission().quotas().Fit(
+            {*lane_, options_->cost, options_->key, lane_->UrgencyOf(job.priority)})) {
+      return false;
+    }
+    if (job.keyed != 0) engine_.schedule().ReserveKey();
     if (due) engine_.schedule().ReserveDelay(job);
     if (!accepts()) {
       engine_.schedule().UnreserveDelay(job);
@@ -117,8 +146,8 @@ class QuickPush {
     }
     engine_.schedule().PrepareReserved(job, Key());
     offer_.construct(ticket_->job(), offer_.source);
-    engine_.backlog().Add(Ref<Ticket>::Adopt(ticket_.Leak()), engine_.AcceptedAt(), due);
-    if (engine_.workers().AreMany() && !due) engine_.leases().OpenWindow(thread_, *lane_, keyed);
+    engine_.backlog().Add(Ref<Ticket>::Adopt(HandOver()), acceptance_, due);
+    if (engine_.workers().AreMany() && !due) engine_.leases().OpenWindow(thread_, *lane_, job);
     return true;
   }
 
@@ -126,8 +155,10 @@ class QuickPush {
   ThreadState& thread_;
   const Offer& offer_;
   const PushOptions* const options_;
-  LaneState* const lane_;
+  LaneState* lane_;
   Ref<T> ticket_;
+  PushContext context_;
+  Acceptance acceptance_;
 };
 
 }  // namespace jobpool::detail

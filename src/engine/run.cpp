@@ -11,6 +11,7 @@
 #include "engine/task_run.hpp"
 #include "job/inside.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -119,8 +120,10 @@ class JobRun {
     if (os::CanStop(extras.progress.next_stop.token())) {
       ticket_->MakeControls().stop = std::exchange(extras.progress.next_stop, {});
     }
-    if (extras.time_limit.IsNever()) return;
-    engine_.timers().Set(extras.alarm, os::Resolve(extras.time_limit), JobAlarm::State::kSet);
+    os::Time limit = ticket_->type().takes_token ? extras.finish_by : os::kNever;
+    if (!extras.time_limit.IsNever())
+      limit = std::min(limit, engine_.clock().From(extras.time_limit, engine_.clock().Now()));
+    if (limit != os::kNever) engine_.timers().Set(extras.alarm, limit, JobAlarm::State::kSet);
   }
 
   // Why a job whose attempt has failed may not have another, or kOk.
@@ -135,11 +138,14 @@ class JobRun {
   JOBPOOL_NOINLINE void GoBack() REQUIRES(engine_) {
     LaneState& lane = *ticket_->conditions()->lane;
     engine_.leases().CollectPosts();
-    ticket_->extras()->start_by = os::kNever;
+    Extras& extras = *ticket_->extras();
+    extras.start_by = outcome_ == Outcome::kRetry ? extras.finish_by : os::kNever;
+    if (extras.start_by != os::kNever)
+      engine_.timers().Set(extras.alarm, extras.start_by, JobAlarm::State::kSet);
     const bool overflows =
         !ticket_->IsBranch() && !engine_.admission().HasRoomForHeldJob(lane, engine_.load());
     if (outcome_ == Outcome::kRetry) {
-      engine_.backlog().Requeue(std::move(job_.ticket), ticket_->extras()->progress.attempt_due);
+      engine_.backlog().Requeue(std::move(job_.ticket), extras.progress.attempt_due);
     } else {
       TaskRun::Of(*job_.ticket.Leak())->LeaveThread();
     }

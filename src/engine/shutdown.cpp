@@ -119,7 +119,7 @@ void ClosePool(Engine& engine) {
 Status ReleasePool(Engine& engine, os::Time deadline) {
   Lifecycle& lifecycle = engine.lifecycle();
   const std::uint64_t life = lifecycle.lives_ended();
-  if (deadline != os::kNever) lifecycle.ExtendGrace(deadline);
+  if (deadline != os::kNever) lifecycle.ExtendGrace(engine.clock().FromSteady(deadline));
   ClosePool(engine);
   if (Inside::Of(engine.identity())) return Status::kClosed;
   if (lifecycle.lives_ended() != life) return Status::kOk;

@@ -16,7 +16,8 @@ PoolStats StatsFrom(const Counters& counters) {
           .overflowed = counters.overflowed,
           .dispatched = counters.dispatched,
           .retried = counters.retried,
-          .skipped_ticks = counters.skipped_ticks};
+          .skipped_ticks = counters.skipped_ticks,
+          .shed = counters.shed};
 }
 
 // The branches of tasks are among the `queued`, and the ready ones are the first to be `startable`.
@@ -35,7 +36,8 @@ PoolStats StatsOf(Engine& engine) {
   stats.threads = workers.threads;
   stats.running = workers.busy - engine.backlog().lineup().between_jobs();
   stats.queued = engine.backlog().QueuedJobs();
-  stats.waiting = engine.admission().blocked();
+  stats.waiting = engine.admission().AllBlocked();
+  stats.cost = schedule.cost().Saturated();
   stats.held = schedule.paused()
                    ? stats.queued
                    : HeldJobs(schedule.queued(), schedule.startable(), engine.backlog().branches());
@@ -47,7 +49,8 @@ PoolStats StatsOf(Engine& engine, const LaneState& lane) {
   stats.limit = lane.limit();
   stats.running = lane.running();
   stats.queued = lane.Queued() - lane.branches().queued;
-  stats.waiting = lane.room.blocked();
+  stats.waiting = lane.room.blocked() + engine.admission().quotas().WaitingIn(lane);
+  stats.cost = lane.cost().Saturated();
   stats.held =
       HeldJobs(lane.Queued(), engine.schedule().paused() ? 0 : lane.startable(), lane.branches());
   return stats;
@@ -84,7 +87,8 @@ std::vector<RunningJob> RunningJobsOf(Engine& engine) {
     } else if (engine.config().times_jobs) {
       began = std::max(began, os::Time(os::Duration(worker->leased_job_began.LoadRelaxed())));
     }
-    if (began != os::kNever) job.ran_for = std::max(os::Now() - began, os::Duration::zero());
+    if (began != os::kNever)
+      job.ran_for = std::max(engine.clock().Now() - began, os::Duration::zero());
   }
   return jobs;
 }

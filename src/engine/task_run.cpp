@@ -63,9 +63,10 @@ struct TaskRun::Links {
 };
 
 TaskRun::TaskRun() = default;
-TaskRun::TaskRun(TaskRun& above) : job_(above.job_) {
+TaskRun::TaskRun(TaskRun& above) : job_(above.job_), context_(above.context_) {
   is_branch = true;
   label = above.label;
+  finish_by = above.finish_by;
 }
 TaskRun::~TaskRun() = default;
 
@@ -122,11 +123,29 @@ bool TaskRun::IsAtHome() const {
   return loop != nullptr && loop->job == this;
 }
 
+void TaskRun::CaptureContext() {
+  const Trampoline* const loop = ThisThread().trampoline;
+  if (loop != nullptr && (loop->job != nullptr || loop->branch != nullptr || loop->is_away))
+    SetContext(ticket().engine().CaptureContext());
+}
+
+// The context that it replaces is destroyed once the lock is let go.
+void TaskRun::SetContext(Context context) {
+  const EngineLock lock(ticket().engine());
+  context_.swap(context);
+}
+
+Context TaskRun::context() const {
+  const EngineLock lock(ticket().engine());
+  return context_;
+}
+
 void TaskRun::MakeLinks() { links_ = std::make_unique<Links>(*this); }
 
 bool TaskRun::WillAwait(Ticket& input) {
   if (&input == &job()) ThrowCycle(Cycle::kOwnFuture);
   LinkTokens();
+  SaveContext();
   Engine& engine = ticket().engine();
   bool waits = input.MayAwaitOthers();
   {
@@ -143,6 +162,7 @@ bool TaskRun::WillAwait(Ticket& input) {
 
 // The task may go on, on another thread, once the lock is let go.
 void TaskRun::AwaitBranches(TaskFork& fork, Callback resume) {
+  SaveContext();
   const Pinned task(ticket());
   {
     const EngineLock lock(task->engine());

@@ -40,7 +40,7 @@ struct TaskWakeUp {
 class TaskRun final : public Extras, public Dependent {
  public:
   TaskRun();
-  // For a branch of a WhenAll that `above`, or one of its branches, awaits.
+  // For a branch of a WhenAll that `above`, or one of its branches, awaits. It needs the lock.
   explicit TaskRun(TaskRun& above);
   ~TaskRun() override;
 
@@ -64,6 +64,13 @@ class TaskRun final : public Extras, public Dependent {
 
   // Whether it is running in its own job.
   bool IsAtHome() const;
+  // In a pool that has context hooks, these keep the task's while it is suspended. The first takes
+  // it from the calling thread, unless that has resumed the task without the pool's knowing.
+  void SaveContext() {
+    if (ticket().engine().config().has_context) CaptureContext();
+  }
+  void SetContext(Context context);
+  Context context() const;
   // Says what it is about to wait for, so that cancelling and waiters can reach that. Returns false
   // if that itself waits for nothing, and so can be in no cycle.
   bool WillAwait(Ticket& input);
@@ -115,6 +122,7 @@ class TaskRun final : public Extras, public Dependent {
 
   void WakeLocked(const TaskWakeUp& wake_up);
   void Requeue();
+  void CaptureContext();
   void MakeLinks();
   void CancelInputs();
   // It needs the lock, because each attempt has a token of its own.
@@ -137,6 +145,7 @@ class TaskRun final : public Extras, public Dependent {
 
   // The lock guards the rest.
   std::optional<TaskWakeUp> woken_;
+  Context context_;
   Pinned input_;
   const TaskFork* fork_ = nullptr;
   std::uint32_t fork_number_ = 0;

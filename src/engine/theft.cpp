@@ -11,6 +11,7 @@
 #include "job/inside.hpp"
 #include "policy/tuning.hpp"
 
+#include <optional>
 #include <utility>
 
 namespace jobpool::detail {
@@ -29,6 +30,7 @@ bool Theft::StealFrom(ForkDeque& victim) {
   fork_ = victim.Steal();
   if (fork_ == nullptr) return false;
   fork_->theft = this;
+  context_ = victim.TakeContext();
   victim_ = &victim;
   outer_ = std::exchange(own_.running, this);
   return true;
@@ -44,7 +46,9 @@ bool Theft::RunNextFork(Engine& engine, ForkDeque& own) {
     if (victim == nullptr) return false;
     LaneState* const lane = victim->lane;
     const int priority = victim->priority;
-    if (backlog.Waiting() != 0 && (engine.Room() == 0 || backlog.Outranks(priority))) return false;
+    if (backlog.Waiting() != 0 &&
+        (engine.Room() == 0 || backlog.Outranks(engine.LaneOrOwn(lane).UrgencyOf(priority))))
+      return false;
     Theft theft(own);
     const auto steal = [&]() NO_THREAD_SAFETY_ANALYSIS { return theft.StealFrom(*victim); };
     if (!engine.fork_board().Steal(*victim, steal)) {
@@ -126,6 +130,8 @@ void Theft::RunPart(Engine& engine) {
 
 void Theft::CallBranch(Engine& engine) {
   const os::FloatModeScope float_mode(fork_->float_mode);
+  std::optional<ContextScope> context;
+  if (engine.config().has_context) context.emplace(engine, std::move(context_));
   CallUserCode(engine, fork_->branch, error_);
   CheckForLostTask(engine, engine.identity().CallingThread(), error_ == nullptr);
 }

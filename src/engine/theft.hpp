@@ -56,6 +56,8 @@ class Theft {
   ForkDeque* victim_ = nullptr;
   // The theft whose branch this thread was already running, if any.
   Theft* outer_ = nullptr;
+  // The owner's when it forked, in a pool that has context hooks.
+  Context context_;
   std::exception_ptr error_;
 };
 

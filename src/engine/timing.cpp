@@ -15,12 +15,12 @@ namespace {
 bool FireOneTimer(Engine& engine, os::Time now) REQUIRES(engine) {
   Timers& timers = engine.timers();
   if (JobAlarm* const alarm = timers.PopDue(now, engine.schedule().paused())) {
-    if (alarm->ticket->conditions()->begun != 0) {
+    if (alarm->ticket->stage() != Ticket::Stage::kQueued || alarm->ticket->IsUnderWay()) {
       timers.AddOverrun(*alarm);
     } else {
       TakenJob job;
       engine.Withdraw(*alarm->ticket, Status::kExpired, job);
-      timers.AddExpired(std::move(job));
+      timers.AddDrop(std::move(job));
     }
     return true;
   }
@@ -33,7 +33,7 @@ bool FireOneTimer(Engine& engine, os::Time now) REQUIRES(engine) {
 
 bool FireTimers(Engine& engine) {
   if (engine.NextTimer() == os::kNever) return false;
-  const os::Time now = os::Now();
+  const os::Time now = engine.clock().Now();
   std::size_t fired = 0;
   while (fired < tuning::kStepsPerLock && FireOneTimer(engine, now)) ++fired;
   if (fired == 0) return false;
@@ -50,11 +50,13 @@ bool DoChore(Engine& engine) {
     FireTokens(engine, *ticket->stop());
     if (task != nullptr) task->EndSleepIfOutOfTime();
     engine.Release(std::move(slot));
+    engine.timers().CountChoreEnded();
     return true;
   }
   TakenJob job;
-  if (!engine.timers().PopExpired(job)) return false;
+  if (!engine.timers().PopDrop(job)) return false;
   RunJob(engine, job);
+  engine.timers().CountChoreEnded();
   return true;
 }
 

@@ -33,6 +33,10 @@ JOBPOOL_NOINLINE void Announce(Engine& engine, ForkDeque& deque) {
   engine.fork_board().Announce(deque);
 }
 
+JOBPOOL_NOINLINE bool KeepContext(Engine& engine, ForkDeque& deque) {
+  return deque.SetContext(engine.CaptureContext());
+}
+
 // Waits for a stolen fork. Returns whether it had ended already.
 JOBPOOL_NOINLINE bool Join(Engine& engine, Fork& fork, bool helps) {
   // The other branch called fork, and this is the child. The thief does not exist here.
@@ -58,6 +62,9 @@ JOBPOOL_NOINLINE bool OfferIfThereIsSpace(Engine& engine, Fork& fork) noexcept {
   if (thread == nullptr) return false;
   ForkDeque& deque = *thread->deque;
   if (deque.Full()) return true;
+  if (engine.config().has_context && !KeepContext(engine, deque)) [[unlikely]] {
+    return true;
+  }
   fork.deque = &deque;
   fork.scope = thread->innermost;
   fork.float_mode = os::CurrentFloatMode();

@@ -5,6 +5,7 @@
 #include <os/atomic.hpp>
 #include <os/compiler.hpp>
 
+#include "engine/context.hpp"
 #include "engine/task_run.hpp"
 #include "engine/trampoline.hpp"
 #include "fork/call_in_pool.hpp"
@@ -31,26 +32,44 @@ namespace {
 
 using Branches = std::span<TaskBranch>;
 
+// How the branches of one fork begin.
+struct Start {
+  // The pool whose free workers may help, and the job's pool if that has context hooks.
+  Engine* engine;
+  Engine* with_context;
+  bool is_away;
+};
+
 JOBPOOL_NOINLINE void NoteSuspended(TaskBranch& branch) {
   if (branch.fork->job != nullptr) GiveTicketOrWait(branch);
 }
 
-void Begin(TaskBranch& branch, ThreadState& thread, bool is_away) {
-  Trampoline loop{.next = branch.start, .branch = &branch, .is_away = is_away};
-  if (!loop.Run(thread)) NoteSuspended(branch);
+// What one branch does to the context is not for the next to see.
+JOBPOOL_NOINLINE bool RunInOwnContext(Trampoline& loop, ThreadState& thread, Engine& engine) {
+  const ContextScope scope(engine);
+  return loop.Run(thread);
+}
+
+void Begin(TaskBranch& branch, const Start& start, ThreadState& thread) {
+  Trampoline loop{.next = branch.start, .branch = &branch, .is_away = start.is_away};
+  const bool has_ended = start.with_context != nullptr
+                             ? RunInOwnContext(loop, thread, *start.with_context)
+                             : loop.Run(thread);
+  if (!has_ended) NoteSuspended(branch);
 }
 
 // A thief finds the largest part that is left, as in a loop. A task keeps its own exception, so
 // this throws only if one ends its thread.
-void BeginEach(Branches branches, Engine* engine, ThreadState& thread, bool is_away) {
+void BeginEach(Branches branches, const Start& start, ThreadState& thread) {
+  Engine* const engine = start.engine;
   while (branches.size() > 1) {
     const Branches first_half = branches.first(branches.size() / 2);
     branches = branches.subspan(first_half.size());
     const auto first = [&] {
-      first_half.size() == 1 ? Begin(first_half.front(), thread, is_away)
-                             : BeginEach(first_half, engine, thread, is_away);
+      first_half.size() == 1 ? Begin(first_half.front(), start, thread)
+                             : BeginEach(first_half, start, thread);
     };
-    const auto stolen = [&] { BeginEach(branches, engine, ThisThread(), is_away); };
+    const auto stolen = [&] { BeginEach(branches, start, ThisThread()); };
     Fork fork{Callback::To(stolen)};
     if (engine == nullptr || !OfferFork(*engine, fork)) {
       first();
@@ -58,15 +77,14 @@ void BeginEach(Branches branches, Engine* engine, ThreadState& thread, bool is_a
       return;
     }
   }
-  Begin(branches.front(), thread, is_away);
+  Begin(branches.front(), start, thread);
 }
 
 // The pool whose free workers may help, or null. It need not be the job's, if the task is away.
-Engine* PoolToForkIn(const ThreadState& thread, const TaskRun* job) {
+Engine* PoolToForkIn(const ThreadState& thread, const Engine* home) {
   const PoolIdentity* pool = thread.forks_for;
   // In a plug-in's copy of the library, only the job's pool knows the thread.
-  if (pool == nullptr && job != nullptr)
-    pool = job->ticket().engine().identity().CallingThread().forks_for;
+  if (pool == nullptr && home != nullptr) pool = home->identity().CallingThread().forks_for;
   return pool != nullptr ? &pool->engine() : nullptr;
 }
 
@@ -131,9 +149,11 @@ bool ForkTasks(TaskFork& fork, TaskBranch* awaiter, Callback resume) {
     fork.loose = new LooseJoin{os::Atomic<std::size_t>(fork.branches.size() + 1), resume};
 
   ThreadState& thread = ThisThread();
-  Engine* const engine = PoolToForkIn(thread, fork.job);
-  const bool is_away = thread.trampoline != nullptr && thread.trampoline->is_away;
-  const auto begin = [&] { BeginEach(fork.branches, engine, thread, is_away); };
+  Engine* const home = fork.job != nullptr ? &fork.job->ticket().engine() : nullptr;
+  const Start start{.engine = PoolToForkIn(thread, home),
+                    .with_context = home != nullptr && home->config().has_context ? home : nullptr,
+                    .is_away = thread.trampoline != nullptr && thread.trampoline->is_away};
+  const auto begin = [&] { BeginEach(fork.branches, start, thread); };
   try {
     if (!thread.stack.CallWithSpace(begin)) begin();
   } catch (...) {

@@ -3,6 +3,7 @@
 
 #include "base/tree.hpp"
 
+#include <cstddef>
 #include <cstdint>
 
 namespace jobpool::detail {
@@ -30,6 +31,7 @@ struct Placement {
   // Null for a job that has none, and waits in the job queue.
   LaneState* lane = nullptr;
   bool keyed = false;
+  std::size_t cost = 0;
 };
 
 // It lies just before its ticket, in the same allocation. Only `lane` and `priority`, which never
@@ -40,6 +42,9 @@ struct Conditions : TreeLink<> {
   // Only a job that is `keyed` has this word, just before the rest, which keeps a million delayed
   // futures within 200 bytes each. It is null once the job has left its key's line.
   Key*& key() { return reinterpret_cast<Key**>(this)[-1]; }
+
+  // One that `has_cost` has that word too, and this before it.
+  std::size_t& cost() { return reinterpret_cast<std::size_t*>(this)[-2]; }
 
   // The order of a lane's ready jobs.
   bool Precedes(const Conditions& other) const {
@@ -55,6 +60,7 @@ struct Conditions : TreeLink<> {
   // The heap of delays has a place reserved for it.
   std::uint64_t may_be_delayed : 1 = 0;
   std::uint64_t keyed : 1 = 0;
+  std::uint64_t has_cost : 1 = 0;
   // It is in the heap for times of day, while it is held for time.
   std::uint64_t by_time_of_day : 1 = 0;
   // Which of its lane's rules can keep it from starting: a Gate. It is fixed while the job is

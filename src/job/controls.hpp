@@ -24,7 +24,8 @@ struct Alarm : TreeLink<> {
   os::Time at{};
 };
 
-// A job's `start_by` until it starts, and from then its time limit. state/timers.hpp owns it.
+// A job's `start_by` while it is queued, and its time limit during an attempt. state/timers.hpp
+// owns it.
 struct JobAlarm : Alarm {
   enum class State : std::uint8_t {
     kOff,
@@ -64,7 +65,12 @@ struct Extras {
 
   std::string label;
   os::Time start_by = os::kNever;
+  os::Time finish_by = os::kNever;
   Deadline time_limit;
+  // These are kept for a job that has a label, or whose lane sheds load. The second is when it was
+  // accepted, or if later when its time came or its input ended.
+  os::Time accepted_at{};
+  os::Time waiting_since{};
   // It is not a job, but a part of one. See results/task_branch.hpp.
   bool is_branch = false;
   JobAlarm alarm;

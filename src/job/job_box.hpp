@@ -2,7 +2,8 @@
 #pragma once
 
 #include <jobpool/detail/offer.hpp>
-#include <os/clock.hpp>
+
+#include "job/acceptance.hpp"
 
 #include <array>
 #include <cstddef>
@@ -17,11 +18,11 @@ class JobBox {
   JobBox() = default;
 
   // Takes the job from its caller. The offer's type must fit inline.
-  JobBox(const Offer& offer, os::Time accepted_at) { Emplace(offer, accepted_at); }
+  JobBox(const Offer& offer, Acceptance acceptance) { Emplace(offer, acceptance); }
   // The same, into a box that is empty.
-  void Emplace(const Offer& offer, os::Time accepted_at) {
+  void Emplace(const Offer& offer, Acceptance acceptance) {
     type_ = offer.type;
-    accepted_at_ = accepted_at;
+    acceptance_ = acceptance;
     offer.construct(storage_.data(), offer.source);
   }
 
@@ -34,15 +35,15 @@ class JobBox {
   }
 
   // Moves the job at `from` into this box, which must be empty, and destroys what that leaves.
-  void Adopt(const JobType& type, void* from, os::Time accepted_at) noexcept {
+  void Adopt(const JobType& type, void* from, Acceptance acceptance) noexcept {
     type_ = &type;
-    accepted_at_ = accepted_at;
+    acceptance_ = acceptance;
     Relocate(storage_.data(), from);
   }
 
   const JobType& type() const { return *type_; }
   void* job() { return storage_.data(); }
-  os::Time accepted_at() const { return accepted_at_; }
+  Acceptance acceptance() const { return acceptance_; }
 
   // An offer to move the job out of this box, and to destroy what that leaves behind.
   Offer Reoffer() {
@@ -71,13 +72,13 @@ class JobBox {
 
   void Take(JobBox& other) noexcept {
     type_ = other.type_;
-    accepted_at_ = other.accepted_at_;
+    acceptance_ = other.acceptance_;
     if (type_ != nullptr) other.MoveJobTo(storage_.data());
   }
 
   alignas(kInlineJobAlignment) std::array<std::byte, kInlineJobSize> storage_;
   const JobType* type_ = nullptr;
-  os::Time accepted_at_{};
+  Acceptance acceptance_{};
 };
 
 static_assert(sizeof(JobBox) <= 64);

@@ -68,6 +68,8 @@ struct ThreadState {
 
   // The job that it is running has destroyed a Task that never ran.
   bool lost_a_task = false;
+  // It is in on_error, for a context hook that has thrown.
+  bool reports_context_hook = false;
 
   // The innermost loop that is resuming coroutines.
   Trampoline* trampoline = nullptr;

@@ -7,14 +7,15 @@ Controls& Ticket::MakeControls() {
   return *controls_;
 }
 
-Status Ticket::LastCheck() const {
+Status Ticket::LastCheck(const PoolClock& clock) const {
   const auto fired = [](const std::optional<os::StopCallback>& callback) {
     return callback && callback->Requested();
   };
   if (group_listens_ && fired(OwnGroup()->on_stop)) return Status::kCancelled;
   if (controls_ == nullptr) return Status::kOk;
   if (fired(controls_->on_stop)) return Status::kCancelled;
-  return extras() != nullptr && os::HasPassed(extras()->start_by) ? Status::kExpired : Status::kOk;
+  return extras() != nullptr && clock.HasPassed(extras()->start_by) ? Status::kExpired
+                                                                    : Status::kOk;
 }
 
 void Ticket::MarkCancelled(Effects& effects) {

@@ -13,9 +13,11 @@
 #include "base/effects.hpp"
 #include "base/list.hpp"
 #include "base/ref.hpp"
+#include "job/acceptance.hpp"
 #include "job/conditions.hpp"
 #include "job/controls.hpp"
 #include "job/end_watch.hpp"
+#include "job/pool_clock.hpp"
 #include "job/ticket_memory.hpp"
 
 #include <algorithm>
@@ -112,7 +114,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   static Ref<T> Make(TicketMemory& from, std::size_t shard, Engine& engine, Placement placement,
                      const JobType& type, Args&&... args) {
     static_assert(alignof(T) <= TicketMemory::kAlignment);
-    const std::size_t leading = placement.lane != nullptr ? Leading(placement.keyed) : 0;
+    const std::size_t leading =
+        placement.lane != nullptr ? Leading(placement.keyed, placement.cost != 0) : 0;
     const std::size_t most_padding = (type.alignment - 1) & ~(alignof(T) - 1);
     const auto [memory, shelved] =
         from.Allocate(leading + sizeof(T) + most_padding + type.size, shard);
@@ -137,7 +140,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   // NOLINTNEXTLINE(misc-new-delete-overloads): it frees what Make allocates, whatever the size.
   static void operator delete(Ticket* ticket, std::destroying_delete_t /*tag*/) {
     const std::size_t leading =
-        ticket->conditioned_ ? Leading(ticket->conditions()->keyed != 0) : 0;
+        ticket->conditioned_ ? Leading(ticket->conditions()->keyed, ticket->conditions()->has_cost)
+                             : 0;
     void* const start = reinterpret_cast<std::byte*>(ticket) - leading;
     const TicketMemory::Allocation memory{start, ticket->shelved_};
     ticket->~Ticket();
@@ -149,7 +153,7 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   TicketGroup* group() const { return grouped_ ? OwnGroup() : nullptr; }
   // That of the thread which made it. See Engine::ShardOf.
   std::size_t shard() const { return shard_; }
-  os::Time accepted_at() const { return accepted_at_; }
+  Acceptance acceptance() const { return acceptance_; }
   // Null for a job that waits in the job queue.
   Conditions* conditions() const {
     return conditioned_ ? reinterpret_cast<Conditions*>(const_cast<Ticket*>(this)) - 1 : nullptr;
@@ -172,7 +176,7 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   }
   // Why the job must not start, or kOk. It is called without the lock, at the last moment, because
   // a user's token may have fired though its callback has yet to run.
-  Status LastCheck() const;
+  Status LastCheck(const PoolClock& clock) const;
   // Whether it takes no more than a call to run its job: there is nothing to check, and no token.
   bool IsSimple() const { return controls_ == nullptr && !group_listens_; }
 
@@ -205,8 +209,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   // This means nothing unless it is in an outbox, but may be called all the same.
   std::size_t outbox_entry() const { return lease_.LoadRelaxed(); }
   // These two need the lock of its outbox. It stays kOffered until it is collected.
-  void MarkPosted(std::size_t entry, os::Time accepted_at) {
-    accepted_at_ = accepted_at;
+  void MarkPosted(std::size_t entry, Acceptance acceptance) {
+    acceptance_ = acceptance;
     SetLease(kPosted + entry);
   }
   void MarkEndedInOutbox(Status status) {
@@ -228,8 +232,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
 
   // The steps of its life, in order. Only the engine and the job queue take them.
   void SetPusher(Sleeper* sleeper) { by_stage_.pusher = sleeper; }
-  void MarkQueued(std::uint64_t position, os::Time accepted_at) {
-    accepted_at_ = accepted_at;
+  void MarkQueued(std::uint64_t position, Acceptance acceptance) {
+    acceptance_ = acceptance;
     MarkQueued(position);
   }
   // For a ticket whose time was noted when it was posted.
@@ -290,8 +294,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   virtual FollowUpKind OnEnded(Status /*status*/) { return FollowUpKind::kNone; }
 
  private:
-  static std::size_t Leading(bool keyed) {
-    return sizeof(Conditions) + (keyed ? TicketMemory::kAlignment : 0);
+  static std::size_t Leading(std::size_t keyed, std::size_t has_cost) {
+    return sizeof(Conditions) + (keyed | has_cost << 1U) * TicketMemory::kAlignment;
   }
   void MakeConditions(Placement placement) {
     conditioned_ = true;
@@ -299,6 +303,9 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
     job.lane = placement.lane;
     job.keyed = placement.keyed;
     if (placement.keyed) job.key() = nullptr;
+    if (placement.cost == 0) return;
+    job.has_cost = 1;
+    job.cost() = placement.cost;
   }
 
   // Its entry in its outbox is added to this.
@@ -320,7 +327,7 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   } by_stage_;
   Engine& engine_;
   const JobType& type_;
-  os::Time accepted_at_{};
+  Acceptance acceptance_{};
   std::unique_ptr<Controls> controls_;
 };
 

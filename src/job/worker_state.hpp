@@ -3,6 +3,7 @@
 
 #include <os/atomic.hpp>
 #include <os/clock.hpp>
+#include <os/sleep_watch.hpp>
 
 #include "base/list.hpp"
 #include "base/ref.hpp"
@@ -10,6 +11,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -25,6 +27,9 @@ class LocalValue : public RefCounted {
   virtual void WorkerStops() noexcept = 0;
 };
 
+// Whether TestClock::Advance has stopped waiting for a job.
+enum class Overdue : std::uint8_t { kNo, kAtNextMarking, kYes };
+
 // What a worker is running, for Pool::RunningJobs. The pool's lock guards it.
 struct Activity {
   bool busy = false;
@@ -32,6 +37,9 @@ struct Activity {
   bool stolen = false;
   // It runs job after job from the lineup, without the lock: see `lineup_lane`.
   bool in_lineup = false;
+  // Only a TestClock uses these two.
+  Overdue overdue = Overdue::kNo;
+  bool was_overdue = false;
   // Null for a plain job.
   const Ticket* ticket = nullptr;
   // Never if the start was not timed.
@@ -62,6 +70,9 @@ struct WorkerState : Link<> {
 
   const std::size_t index;
   Activity activity;
+  // That of the thread which acts as the worker, in a pool that has a TestClock. The lock guards
+  // it.
+  const os::SleepWatch* sleep_watch = nullptr;
   // The worker writes these three without the lock. The first is kept only for on_job_end, and the
   // second is null between two jobs.
   os::Atomic<os::Duration::rep> leased_job_began;

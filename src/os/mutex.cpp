@@ -63,6 +63,14 @@ bool Mutex::SpinForLock() {
   }
 }
 
+bool Mutex::BecomesFreeWithin(Duration limit) const {
+  for (const Time end = Now() + limit; (word_.load(std::memory_order_relaxed) & kHeld) != 0;
+       YieldCpu()) {
+    if (Now() >= end) return false;
+  }
+  return true;
+}
+
 void Mutex::UnlockAndWake() {
   const Futex futex = futex_;
   const auto words = to_wake_;
@@ -90,6 +98,7 @@ void Mutex::LockAfterWait() NO_THREAD_SAFETY_ANALYSIS {
 bool Mutex::Wait(Parker& parker, Time deadline, Spin spin) {
   FutexWord& state = parker.state_;
   state.store(Parker::kSpinning, std::memory_order_relaxed);
+  parker.watch_ = SleepWatch::NoteAsleep();
   UnlockToWait();
   const auto woken = [&] { return state.load(std::memory_order_relaxed) == Parker::kAwake; };
   std::uint32_t expected = Parker::kSpinning;
@@ -98,11 +107,13 @@ bool Mutex::Wait(Parker& parker, Time deadline, Spin spin) {
       state.compare_exchange_strong(expected, Parker::kAsleep, std::memory_order_relaxed);
   if (sleeps) futex_.SleepWhileEqual(state, Parker::kAsleep, deadline);
   LockAfterWait();
+  parker.StopWatch();
   state.store(Parker::kAwake, std::memory_order_relaxed);
   return !sleeps;
 }
 
 void Mutex::Wake(Parker& parker) {
+  parker.StopWatch();
   if (parker.state_.exchange(Parker::kAwake, std::memory_order_relaxed) != Parker::kAsleep) return;
   if (to_wake_count_ < to_wake_.size()) {
     to_wake_[to_wake_count_++] = &parker.state_;

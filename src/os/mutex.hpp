@@ -8,11 +8,13 @@
 #include <os/futex.hpp>
 #include <os/prefetch.hpp>
 #include <os/sanitizer.hpp>
+#include <os/sleep_watch.hpp>
 
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace jobpool::os {
 
@@ -27,7 +29,12 @@ class Parker {
   friend class Mutex;
   enum : std::uint32_t { kAwake, kSpinning, kAsleep };
 
+  void StopWatch() {
+    if (watch_ != nullptr) std::exchange(watch_, nullptr)->NoteAwake();
+  }
+
   FutexWord state_{kAwake};
+  SleepWatch* watch_ = nullptr;
 };
 
 // How a wait begins.
@@ -80,6 +87,9 @@ class CAPABILITY("mutex") Mutex {
   // Says that this critical section does the work of many, so that those who wait for it do not
   // conclude that its thread has lost its CPU.
   void ExpectLongHold() REQUIRES(this) { word_.fetch_or(kLongHold, std::memory_order_relaxed); }
+
+  // Whether it is free at some moment of that time. It does not take the lock.
+  bool BecomesFreeWithin(Duration limit) const;
 
   // For code that is only ever reached with the lock held, by a path that clang cannot follow.
   void AssertHeld() const ASSERT_HELD() {}

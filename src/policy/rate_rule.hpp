@@ -31,6 +31,17 @@ class RateRule {
 
   bool Limits() const { return interval_ != 0; }
 
+  // For a rule that replaces `old`: it begins with the starts that were left in that one's
+  // bucket, or the part of one.
+  void TakeOver(const RateRule& old, tuning::Time now) {
+    if (!Limits() || !old.Limits()) return;
+    const double gained =
+        static_cast<double>((now - old.next_).count()) / static_cast<double>(old.interval_);
+    const double kept = std::min(gained, static_cast<double>(std::min(old.burst_, burst_) - 1));
+    const double since = std::max(kept * static_cast<double>(interval_), -double{kLongest});
+    next_ = now - tuning::Duration(static_cast<std::int64_t>(since));
+  }
+
   // The rest is for a rule that Limits.
 
   std::size_t Available(tuning::Time now) const {

@@ -22,6 +22,7 @@ struct Counters {
   std::uint64_t dispatched = 0;
   std::uint64_t retried = 0;
   std::uint64_t skipped_ticks = 0;
+  std::uint64_t shed = 0;
 };
 
 // How many of the queued tickets are branches of tasks and not jobs, and how many of those are

@@ -9,11 +9,16 @@
 #include <os/mutex.hpp>
 
 #include "base/list.hpp"
+#include "job/acceptance.hpp"
 #include "policy/spin_budget.hpp"
 #include "policy/tuning.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <memory>
+#include <new>
+#include <utility>
 
 namespace jobpool::detail {
 
@@ -65,6 +70,20 @@ class ForkDeque : public Link<> {
   // For a thread that may not offer forks.
   void MakeFull() { depth_ = kCapacity; }
 
+  // These two are for a pool that has context hooks, and may run user code. The first keeps the
+  // context of the next fork, or returns false for lack of memory. The second lets go of those of
+  // the forks that have ended.
+  bool SetContext(Context context) {
+    if (contexts_ == nullptr) contexts_.reset(new (std::nothrow) Context[kCapacity]);
+    if (contexts_ == nullptr) return false;
+    contexts_[depth_] = std::move(context);
+    contexts_end_ = std::max(contexts_end_, depth_ + 1);
+    return true;
+  }
+  void ForgetContexts() {
+    while (contexts_end_ > depth_) contexts_[--contexts_end_] = nullptr;
+  }
+
   // --- Under the deque's lock ---
 
   // Every older fork was stolen before this one, so the deque is empty. Thieves are sent back to
@@ -80,6 +99,11 @@ class ForkDeque : public Link<> {
     if (found == nullptr || found == Mark()) return nullptr;
     ++oldest_;
     return static_cast<Fork*>(found);
+  }
+
+  // For the fork that Steal has just given.
+  Context TakeContext() REQUIRES(mutex) {
+    return contexts_ != nullptr ? std::move(contexts_[oldest_ - 1]) : nullptr;
   }
 
   // It may be taken while the pool's lock is held, but not the other way round. Of two deques'
@@ -107,6 +131,8 @@ class ForkDeque : public Link<> {
   void* Mark() { return this; }
 
   std::size_t oldest_ GUARDED_BY(mutex) = 0;
+  std::unique_ptr<Context[]> contexts_;
+  std::size_t contexts_end_ = 0;
   alignas(os::kCacheLine) std::size_t depth_ = 0;
   // The forks that have been offered since the deque was last empty, or a theft was noticed.
   std::size_t unwanted_ = 0;

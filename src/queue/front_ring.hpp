@@ -29,13 +29,13 @@ class FrontRing {
   struct alignas(os::kCacheLine) Cell {
     void MoveTo(JobBox& job) {
       os::PrefetchToWrite(this);
-      job.Adopt(*type.LoadRelaxed(), storage.data(), accepted_at);
+      job.Adopt(*type.LoadRelaxed(), storage.data(), acceptance);
       type.Store(nullptr);
     }
 
     alignas(kInlineJobAlignment) std::array<std::byte, kInlineJobSize> storage;
     os::Atomic<const JobType*> type;
-    os::Time accepted_at;
+    Acceptance acceptance;
   };
 
   // The part that workers use without the lock.
@@ -93,10 +93,10 @@ class FrontRing {
     return space;
   }
 
-  void Put(const Offer& offer, os::Time accepted_at) {
+  void Put(const Offer& offer, Acceptance acceptance) {
     Cell& cell = CellOf(tail_++);
     offer.construct(cell.storage.data(), offer.source);
-    cell.accepted_at = accepted_at;
+    cell.acceptance = acceptance;
     cell.type.Store<os::kRelaxed>(offer.type);
   }
   // A worker had the cells last, so a pusher fetches them ahead.

@@ -54,11 +54,11 @@ struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
 struct alignas(os::kCacheLine) Entry {
   struct Request {
     const Offer* offer;
-    os::Time accepted_at;
+    Acceptance acceptance;
   };
 
   explicit Entry(Request given) : request(given) {}
-  Entry(const Entry& from) noexcept : job(*from.request.offer, from.request.accepted_at) {
+  Entry(const Entry& from) noexcept : job(*from.request.offer, from.request.acceptance) {
     os::PrefetchToWrite(this + 4);  // A worker had it last.
   }
 
@@ -75,7 +75,7 @@ struct ToRing {
   ToRing operator++(int) { return *this; }
   ToRing& operator=(Entry&& entry) noexcept {
     os::PrefetchToWrite(&entry + 8);  // A pusher had it last.
-    ring->Put(entry.job.Reoffer(), entry.job.accepted_at());
+    ring->Put(entry.job.Reoffer(), entry.job.acceptance());
     return *this;
   }
 
@@ -110,31 +110,31 @@ JobQueue::JobQueue(std::size_t cpus)
           cpus * tuning::kFrontJobsPerCpu, tuning::kLeastFrontJobs, store::kMostFrontJobs))),
       make_storage_(&Storage::Make) {}
 
-bool JobQueue::TryPush(const Offer& offer, os::Time accepted_at) noexcept {
+bool JobQueue::TryPush(const Offer& offer, Acceptance acceptance) noexcept {
   if (pushed_ == front_.tail() && front_.HasSpace()) {
     // It would be dequeued next, so it goes straight to the front.
-    front_.Put(offer, accepted_at);
+    front_.Put(offer, acceptance);
     front_.PrefetchForPuts();
   } else {
-    if ((HasSpilled() && !StoreSpilled()) || !Store(offer, accepted_at)) return false;
+    if ((HasSpilled() && !StoreSpilled()) || !Store(offer, acceptance)) return false;
     if (pushed_ - front_.tail() == store::kMostJobsKept) oversized_ = true;
   }
   ++pushed_;
   return true;
 }
 
-bool JobQueue::Store(const Offer& offer, os::Time accepted_at) noexcept {
+bool JobQueue::Store(const Offer& offer, Acceptance acceptance) noexcept {
   if (storage_ == nullptr) [[unlikely]] {
     storage_.reset(make_storage_());
     if (storage_ == nullptr) return false;
   }
-  const store::Entry request({&offer, accepted_at});
+  const store::Entry request({&offer, acceptance});
   return storage_->entries.enqueue(storage_->token, request);
 }
 
 JOBPOOL_NOINLINE bool JobQueue::StoreSpilled() noexcept {
   for (; HasSpilled(); PopSpilled()) {
-    if (!Store(spilled_[unspilled_]->Reoffer(), spilled_[unspilled_]->accepted_at())) return false;
+    if (!Store(spilled_[unspilled_]->Reoffer(), spilled_[unspilled_]->acceptance())) return false;
   }
   return true;
 }
@@ -156,21 +156,21 @@ JobBox& JobQueue::PopSpilled() {
 }
 
 JOBPOOL_FLATTEN void JobQueue::PushOrSpill(JobBox& job) noexcept {
-  if (TryPush(job.Reoffer(), job.accepted_at())) return;
+  if (TryPush(job.Reoffer(), job.acceptance())) return;
   spilled_.push_back(&job);
   ++pushed_;
 }
 
-JOBPOOL_FLATTEN void JobQueue::Push(const Offer& offer, os::Time accepted_at) {
-  if (!TryPush(offer, accepted_at)) throw std::bad_alloc();
+JOBPOOL_FLATTEN void JobQueue::Push(const Offer& offer, Acceptance acceptance) {
+  if (!TryPush(offer, acceptance)) throw std::bad_alloc();
 }
 
 JOBPOOL_FLATTEN std::size_t JobQueue::PushEach(Offer offer, std::span<void* const> sources,
-                                               os::Time accepted_at) noexcept {
+                                               Acceptance acceptance) noexcept {
   std::size_t pushed = 0;
   for (; pushed < sources.size(); ++pushed) {
     offer.source = sources[pushed];
-    if (!TryPush(offer, accepted_at)) break;
+    if (!TryPush(offer, acceptance)) break;
   }
   return pushed;
 }
@@ -211,8 +211,8 @@ bool JobQueue::Pop(TakenJob& job) {
 // misses on what another CPU wrote.
 JOBPOOL_NOINLINE JOBPOOL_FLATTEN void JobQueue::Refill() {
   while (HasSpilled() && Stored() == 0 && front_.HasSpace()) {
-    const os::Time accepted_at = spilled_[unspilled_]->accepted_at();
-    front_.Put(PopSpilled().Reoffer(), accepted_at);
+    const Acceptance acceptance = spilled_[unspilled_]->acceptance();
+    front_.Put(PopSpilled().Reoffer(), acceptance);
   }
   const std::size_t space = front_.Space(static_cast<std::size_t>(Stored()));
   if (space == 0) return;

@@ -53,9 +53,9 @@ class JobQueue {
   std::size_t SizeBehindRun() const { return Size() - front_.lease().undrawn(); }
 
   // Takes a plain job from its caller, or throws std::bad_alloc and leaves it untouched.
-  void Push(const Offer& offer, os::Time accepted_at);
+  void Push(const Offer& offer, Acceptance acceptance);
   // The same for `offer` with each of `sources` in turn, until memory runs out. Returns how many.
-  std::size_t PushEach(Offer offer, std::span<void* const> sources, os::Time accepted_at) noexcept;
+  std::size_t PushEach(Offer offer, std::span<void* const> sources, Acceptance acceptance) noexcept;
   // For a job that cannot be refused. With no memory it is *spilled*: it is queued, but stays in
   // its box, which must then last until HasSpilled is false.
   void PushOrSpill(JobBox& job) noexcept;
@@ -64,7 +64,7 @@ class JobQueue {
   void ShrinkSpill(std::size_t jobs) noexcept;
   bool HasSpilled() const { return !spilled_.empty(); }
   // `last_arrival` is the number of the latest Arrival.
-  void Push(Ref<Ticket> ticket, os::Time accepted_at, std::uint64_t last_arrival);
+  void Push(Ref<Ticket> ticket, Acceptance acceptance, std::uint64_t last_arrival);
 
   Arrival Arrive(std::uint64_t number) const { return {pushed_, number}; }
   // Whether any job, or this queued ticket, came before `arrival`. `last_arrival` is as for Push.
@@ -133,9 +133,9 @@ class JobQueue {
   StoragePtr Shrink();
 
  private:
-  bool TryPush(const Offer& offer, os::Time accepted_at) noexcept;
+  bool TryPush(const Offer& offer, Acceptance acceptance) noexcept;
 
-  bool Store(const Offer& offer, os::Time accepted_at) noexcept;
+  bool Store(const Offer& offer, Acceptance acceptance) noexcept;
   bool StoreSpilled() noexcept;
   JobBox& PopSpilled();
   std::uint64_t Stored() const { return pushed_ - front_.tail() - (spilled_.size() - unspilled_); }
@@ -167,11 +167,11 @@ class JobQueue {
 
 // A ticket has one word for its position, so that holds only the low halves of the two counts. Each
 // is made whole again from a count that is known to be near it.
-inline void JobQueue::Push(Ref<Ticket> ticket, os::Time accepted_at, std::uint64_t last_arrival) {
+inline void JobQueue::Push(Ref<Ticket> ticket, Acceptance acceptance, std::uint64_t last_arrival) {
   tickets_.PushBack(*ticket);
   ++ticket_count_;
   if (unplanned_ticket_ == nullptr) unplanned_ticket_ = ticket.get();
-  ticket.Leak()->MarkQueued(last_arrival << 32 | static_cast<std::uint32_t>(pushed_), accepted_at);
+  ticket.Leak()->MarkQueued(last_arrival << 32 | static_cast<std::uint32_t>(pushed_), acceptance);
 }
 
 inline Ref<Ticket> JobQueue::Withdraw(Ticket& ticket) {

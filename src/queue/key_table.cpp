@@ -33,6 +33,11 @@ Ticket* KeyTable::HeadOf(std::uint64_t value) const {
   return key != nullptr ? key->head : nullptr;
 }
 
+std::size_t KeyTable::JobsOf(std::uint64_t value) const {
+  const Key* const key = const_cast<KeyTable*>(this)->Find(value);
+  return key != nullptr ? key->jobs : 0;
+}
+
 void KeyTable::Reinsert(Key* keys) {
   while (Key* const key = keys) {
     keys = std::exchange(key->next_in_bucket, nullptr);
@@ -68,6 +73,7 @@ JOBPOOL_FLATTEN bool KeyTable::Join(Ticket& ticket, std::uint64_t value,
   Key*& key = Find(value);
   if (key != nullptr) {
     key->behind.PushBack(ticket);
+    ++key->jobs;
   } else {
     key = spare.Take();
     *key = {value, &ticket};
@@ -79,6 +85,7 @@ JOBPOOL_FLATTEN bool KeyTable::Join(Ticket& ticket, std::uint64_t value,
 
 JOBPOOL_FLATTEN Ticket* KeyTable::Leave(Ticket& ticket, SpareKeys& spare) {
   Key& key = *std::exchange(ticket.conditions()->key(), nullptr);
+  --key.jobs;
   if (key.head != &ticket) {
     key.behind.Remove(ticket);
     return nullptr;

@@ -22,6 +22,8 @@ struct Key {
   // The later ones, in the order accepted.
   List<Ticket> behind{};
   Key* next_in_bucket = nullptr;
+  // The head and those behind it.
+  std::size_t jobs = 1;
 };
 
 // The memory of a few keys that have no job any more, for the next ones of any lane.
@@ -80,6 +82,7 @@ class KeyTable {
  public:
   // The job that holds the key, or null.
   Ticket* HeadOf(std::uint64_t value) const;
+  std::size_t JobsOf(std::uint64_t value) const;
 
   // Puts the job last in its key's line, and returns whether it holds the key. It may take one key
   // from `spare`.

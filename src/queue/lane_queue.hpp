@@ -6,6 +6,7 @@
 #include "job/conditions.hpp"
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -57,7 +58,7 @@ class LaneQueue {
   Conditions* Front() const;
   Conditions* Back() const;
   bool Empty() const { return Front() == nullptr; }
-  // The ready jobs that are in no line, as all are in a lane that has a rate.
+  // The ready jobs that are in no line, as all are in a lane that sheds load.
   const Tree<Conditions>& tree() const { return tree_; }
   // The first job of a line, if its number is below `number`; or else null.
   Conditions* FirstBelow(std::uint64_t number) const;
@@ -65,6 +66,28 @@ class LaneQueue {
   Conditions* FirstPassed() const { return passed_.Front(); }
   // Whether the passed jobs have one priority, and are listed by age.
   bool PassedAreInOrder() const { return passed_in_order_ || passed_.Empty(); }
+
+  // Calls `visit` with the jobs of each line and of each priority in the tree, by age, for as long
+  // as it returns true; and then with the first passed ones in the same way.
+  template <std::predicate<Conditions&> Visitor>
+  void VisitOldest(Visitor visit) const {
+    for (const List<Conditions>& line : lines_) VisitFrom(line.Front(), visit);
+    VisitByPriority(tree_, visit);
+    VisitFrom(passed_.Front(), visit);
+  }
+  template <std::predicate<Conditions&> Visitor>
+  static void VisitFrom(Conditions* job, Visitor visit) {
+    while (job != nullptr && visit(*job)) job = List<Conditions>::After(*job);
+  }
+  template <std::predicate<Conditions&> Visitor>
+  static void VisitByPriority(const Tree<Conditions>& tree, Visitor visit) {
+    for (Conditions* job = tree.Front(); job != nullptr;) {
+      const auto is_as_urgent = [job](const Conditions& other) {
+        return other.priority >= job->priority;
+      };
+      job = visit(*job) ? Tree<Conditions>::After(*job) : tree.FirstNot(is_as_urgent);
+    }
+  }
 
   // A job that `is_newest` may join a line. Those whose numbers are below `cleared_below` are kept
   // at the front of the passed ones.

@@ -21,12 +21,15 @@
 #include "queue/counters.hpp"
 #include "queue/fork_deque.hpp"
 #include "queue/key_table.hpp"
+#include "queue/lane_limits.hpp"
 #include "queue/lane_queue.hpp"
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <string>
 
 namespace jobpool::detail {
@@ -114,17 +117,25 @@ class LaneState final : public RefCounted,
         capacity(options.queue_capacity),
         priority(options.priority),
         is_own(is_pools_own),
+        has_local_priorities(options.local_priorities),
         recent_limit_(options.workers),
         limit_(options.workers),
-        rate_(options.rate.per_second, options.rate.burst != Rate::kDefaultBurst
-                                           ? options.rate.burst
-                                           : RateRule::DefaultBurst(options.rate.per_second)),
-        share_(options.weight) {}
+        rate_(RuleOf(options.rate)),
+        share_(options.weight) {
+    recent_rate_.Set(HasRate());
+  }
   ~LaneState() override = default;
+
+  static RateRule RuleOf(const Rate& rate) {
+    const bool is_default = rate.burst == Rate::kDefaultBurst;
+    return {rate.per_second, is_default ? RateRule::DefaultBurst(rate.per_second) : rate.burst};
+  }
 
   // The priority of a job that was pushed with `own`, and the way back.
   int PriorityOf(int own) const { return Saturate(std::int64_t{own} + priority); }
   int OwnPriorityOf(int sum) const { return Saturate(std::int64_t{sum} - priority); }
+  // The priority with which such a job competes with those of other lanes.
+  int UrgencyOf(int sum) const { return has_local_priorities ? priority : sum; }
 
   // Starts to fetch what a job's start or end writes, from the CPU that wrote it last.
   void Prefetch() const {
@@ -140,6 +151,9 @@ class LaneState final : public RefCounted,
   bool paused() const { return paused_; }
   bool IsPlanned() const { return source_ != 0; }
   bool HasRate() const { return rate_.Limits(); }
+  // The same as of a moment ago, for those who have no lock.
+  bool RecentlyHadRate() const { return recent_rate_.LoadRelaxed(); }
+  LaneShedder* shedder() const { return limits != nullptr ? limits->shedder.get() : nullptr; }
   // The slots of its limit that are taken, and those that are left.
   std::size_t running() const { return running_; }
   std::size_t FreeSlots() const { return limit_ - std::min(limit_, running_); }
@@ -160,6 +174,7 @@ class LaneState final : public RefCounted,
   std::size_t startable() const { return startable_; }
   // Its jobs that are accepted and have not ended.
   std::size_t unfinished() const { return unfinished_; }
+  const CostSum& cost() const { return cost_; }
   // Those of them that may leave their workers and come back: tasks and retried jobs.
   std::size_t returning() const { return returning_; }
   // Its ready jobs, but for those that its rate does not count, and those that are behind keys.
@@ -176,6 +191,21 @@ class LaneState final : public RefCounted,
   void PrefetchToJoin(std::uint64_t key, int depth) { keys_.PrefetchToJoin(key, depth); }
   void PrefetchToLeave(const Key& key) { keys_.PrefetchToLeave(key); }
   Ticket* HeadOf(std::uint64_t key) const { return keys_.HeadOf(key); }
+  std::size_t JobsOfKey(std::uint64_t key) const { return keys_.JobsOf(key); }
+  // Calls `visit` with queued jobs, of which it returns false for those that are too young. The
+  // lists of held jobs are only nearly by age, so it is given the first `most` of each.
+  template <std::predicate<Conditions&> Visitor>
+  void VisitOldest(std::size_t most, Visitor visit) const {
+    queue_.VisitOldest(visit);
+    LaneQueue::VisitByPriority(uncounted_, visit);
+    for (const CursorList<Conditions>* const held : {&delayed_, &continuations_, &suspended_}) {
+      std::size_t seen = 0;
+      LaneQueue::VisitFrom(held->Front(), [&](Conditions& job) {
+        const bool is_wanted = visit(job);
+        return ++seen < most || is_wanted;
+      });
+    }
+  }
   // The pool's own lane leaves its counting to the Backlog.
   const Counters& counters() const { return counters_; }
 
@@ -213,9 +243,15 @@ class LaneState final : public RefCounted,
   const int priority;
   // It is the pool's own queue, and has no Lane.
   const bool is_own;
-  // These two are set before the lane is shared. Cancel fires the first.
-  os::StopSource stop;
+  const bool has_local_priorities;
+  // These four are set before the lane is shared.
+  // Each of its jobs needs Extras and the lock, because it sheds load or its pool has a TestClock.
+  bool needs_extras = false;
   int exceptions_at_birth = 0;
+  // Cancel fires it.
+  os::StopSource stop;
+  // Null unless it has a `cost_capacity`, a `max_per_key` or a `target_wait`.
+  std::unique_ptr<LaneLimits> limits;
 
   EndWatch end_watch;
   LaneLife life;
@@ -246,6 +282,7 @@ class LaneState final : public RefCounted,
   os::Atomic<std::size_t> recent_limit_;
   LaneState* next_replayed_ = nullptr;
   BranchCounts branches_;
+  os::Flag recent_rate_;
 
   // Each job writes to what follows, as far as `urgency_`, and that is fetched together.
   alignas(os::kCacheLine) List<Visit> visits_;
@@ -274,10 +311,11 @@ class LaneState final : public RefCounted,
   std::uint32_t returning_ = 0;
   RateRule rate_;
 
+  CostSum cost_;
   KeyTable keys_;
   Share share_;
   CursorList<Conditions> delayed_;
-  // The ready jobs that its rate does not count. It is empty in a lane that has no rate.
+  // The ready jobs that its rate does not count. A lane that has no rate adds none.
   Tree<Conditions> uncounted_;
   // Cancelled tasks that wait for one of its slots. They are among the suspended ones too.
   List<Ticket> unwinding_;

@@ -15,6 +15,7 @@
 #include "job/thread_state.hpp"
 #include "job/ticket.hpp"
 #include "policy/lease_limits.hpp"
+#include "queue/counters.hpp"
 
 #include <algorithm>
 #include <array>
@@ -53,7 +54,7 @@ class alignas(os::kCacheLine) Outbox {
  public:
   static constexpr std::size_t kSize = 128;
 
-  // What may be posted. All but `places` stay the same for as long as it is open.
+  // What may be posted. All but `places` and `cost` stay the same for as long as it is open.
   struct Terms {
     // The lane in which it has a window, or null for a worker's outbox.
     LaneState* window = nullptr;
@@ -61,12 +62,14 @@ class alignas(os::kCacheLine) Outbox {
     // Whether a job in the window may have a key, and up to which priority.
     bool keys = false;
     int priority = 0;
+    // What the costs of its jobs may add up to.
+    std::size_t cost = 0;
   };
 
   // What a push says of its job.
   struct Request {
     const Offer& offer;
-    os::Time accepted_at;
+    Acceptance acceptance;
     // The job's lane, even if that is the pool's own.
     const LaneState* lane;
     bool would_wait_for_ever;
@@ -86,7 +89,7 @@ class alignas(os::kCacheLine) Outbox {
     JobBox& box = buffers_->boxes[tail_ % kSize].job;
     os::PrefetchToWrite(&box);  // The collector had it last.
     Append(thread, Stamp(), Entry::State::kPlain);
-    box.Emplace(request.offer, request.accepted_at);
+    box.Emplace(request.offer, request.acceptance);
     return true;
   }
 
@@ -100,12 +103,14 @@ class alignas(os::kCacheLine) Outbox {
     const std::uint64_t stamp = Stamp();
     if (!agrees(tail_)) return false;
     request.offer.construct(ticket.job(), request.offer.source);
-    ticket.MarkPosted(tail_ % kSize, request.accepted_at);
+    ticket.MarkPosted(tail_ % kSize, request.acceptance);
     Entry& entry = Append(thread, stamp, Entry::State::kPosted);
     entry.ticket = &ticket;
     entry.group = group;
     entry.key = request.key;
-    entry.keyed = ticket.conditions() != nullptr && ticket.conditions()->keyed != 0;
+    Conditions* const job = ticket.conditions();
+    entry.keyed = job != nullptr && job->keyed != 0;
+    if (job != nullptr && job->has_cost != 0) terms_.cost -= job->cost();
     return true;
   }
 
@@ -143,9 +148,7 @@ class alignas(os::kCacheLine) Outbox {
     if (number < collected_) return false;
     Entry& entry = EntryOf(number);
     entry.state = Entry::State::kEnded;
-    ++(status == Status::kOk       ? ended_.succeeded
-       : status == Status::kFailed ? ended_.failed
-                                   : ended_.dropped);
+    ended_.CountEnd(status);
     ended_.overflowed += entry.overflows ? 1 : 0;
     entry.ticket->MarkEndedInOutbox(status);
     publish();
@@ -179,14 +182,6 @@ class alignas(os::kCacheLine) Outbox {
     std::array<Entry, kSize> entries;
   };
 
-  // The jobs that were taken back and have ended, since the last collection.
-  struct Ended {
-    std::uint64_t succeeded = 0;
-    std::uint64_t failed = 0;
-    std::uint64_t dropped = 0;
-    std::uint64_t overflowed = 0;
-  };
-
   Entry& EntryOf(std::uint64_t number) const { return buffers_->entries[number % kSize]; }
 
   // A caller that helps may have a window from before, and nothing is taken back from that.
@@ -194,8 +189,7 @@ class alignas(os::kCacheLine) Outbox {
     return owner_ == &thread && terms_.window == nullptr;
   }
 
-  bool Accepts(ThreadState& thread, const Request& request, const Conditions* job)
-      REQUIRES(mutex_) {
+  bool Accepts(ThreadState& thread, const Request& request, Conditions* job) REQUIRES(mutex_) {
     if (owner_ != &thread) {
       thread.outbox = 0;
       return false;
@@ -205,7 +199,8 @@ class alignas(os::kCacheLine) Outbox {
       return job == nullptr && request.would_wait_for_ever && thread.pool != nullptr;
     return terms_.places != 0 && terms_.window == request.lane &&
            (job == nullptr ? terms_.priority >= 0
-                           : job->priority <= terms_.priority && (job->keyed == 0 || terms_.keys));
+                           : job->priority <= terms_.priority && (job->keyed == 0 || terms_.keys) &&
+                                 (job->has_cost == 0 || job->cost() <= terms_.cost));
   }
 
   // The stamp carries the outbox's bit to the collector.
@@ -268,7 +263,8 @@ class alignas(os::kCacheLine) Outbox {
   os::Atomic<std::uint64_t>& stamps_;
   const std::size_t number_;
   OutboxBoard& board_;
-  Ended ended_ GUARDED_BY(mutex_);
+  // The jobs that were taken back and have ended, since the last collection.
+  Counters ended_ GUARDED_BY(mutex_);
 };
 
 }  // namespace jobpool::detail

@@ -25,13 +25,23 @@ void Planner::Begin(int priority, bool timed) {
   yields_to_job_queue_ = priority <= 0;
 }
 
+// A lane with local priorities competes at the plan's priority with all its jobs.
+bool Planner::FitsOnePriority(const LaneState& lane) const {
+  const LaneQueue& queue = lane.queue_;
+  const auto fits = [this](const Conditions* job) {
+    return job == nullptr || job->priority == priority_;
+  };
+  return !lane.has_local_priorities ||
+         (fits(queue.Front()) && fits(queue.Back()) && fits(queue.FirstPassed()));
+}
+
 // A job that is more urgent than the plan could become ready unseen, if it is behind a key.
 bool Planner::Include(LaneState& lane) {
   const Conditions* const passed = lane.queue_.FirstPassed();
   const bool keys_fit =
       passed == nullptr || (lane.queue_.PassedAreInOrder() && passed->priority <= priority_);
-  if (source_count_ == kMostLanes || lane.HasRate() || !keys_fit || lane.clearing_ != 0 ||
-      lane.life.cancelled()) {
+  if (source_count_ == kMostLanes || lane.HasRate() || lane.uncounted_count_ != 0 ||
+      !FitsOnePriority(lane) || !keys_fit || lane.clearing_ != 0 || lane.life.cancelled()) {
     return false;
   }
   Source& source = sources_[source_count_++];
@@ -87,7 +97,7 @@ void Planner::NoteEnlisted(Conditions& job, Arrival arrival) {
     is_foreseen =
         arrival == Arrival::kByKey && job.number > sources_[lane.source_ - 1U].cursor.reached();
   }
-  if (!is_foreseen) Outdate();
+  if (!is_foreseen || (job.priority != priority_ && lane.has_local_priorities)) Outdate();
 }
 
 bool Planner::HasJob(const Source& source, const JobQueue& queue) const {

@@ -78,6 +78,7 @@ class Planner {
   void NoteGone(LaneState& lane);
 
  private:
+  bool FitsOnePriority(const LaneState& lane) const;
   bool HasJob(const Source& source, const JobQueue& queue) const;
   void Detach(LaneState& lane);
   bool HasJobQueue(const Source& source) const { return priority_ == 0 && source.lane->is_own; }

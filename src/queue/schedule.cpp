@@ -17,9 +17,10 @@ bool IsReturningJob(const Ticket& ticket) {
 
 }  // namespace
 
-Schedule::Schedule(Effects& effects, std::size_t own_capacity)
+Schedule::Schedule(Effects& effects, std::size_t own_capacity, PoolClock clock)
     : effects_(effects),
       watches_(effects),
+      clock_(clock),
       planner_(effects),
       own_({.queue_capacity = own_capacity}, true) {
   Retain(own_);
@@ -63,9 +64,37 @@ void Schedule::SetLimit(LaneState& lane, std::size_t limit) {
   Update(lane);
 }
 
+// The lanes that wait for their rates are sorted by those.
+void Schedule::SetRate(LaneState& lane, const Rate& rate) {
+  if (lane.standing_ == Standing::kThrottled) Stand(lane, Standing::kNone, 0, false);
+  RateRule rule = LaneState::RuleOf(rate);
+  rule.TakeOver(lane.rate_, clock_.Now());
+  lane.rate_ = rule;
+  lane.recent_rate_.Set(lane.HasRate());
+  planner_.Outdate();
+  Update(lane);
+}
+
+// Such jobs join no line, so they are all in the tree.
+bool Schedule::ExemptNextFromRate(LaneState& lane, Conditions& cursor) {
+  Conditions* const job =
+      lane.queue_.tree().FirstNot([&](const Conditions& other) { return !cursor.Precedes(other); });
+  if (job == nullptr || !lane.HasRate()) return false;
+  if (job->gate == kRateAndPause) {
+    cursor.priority = job->priority;
+    cursor.number = job->number;
+  } else {
+    lane.queue_.Remove(*job, ClearedBelow(lane));
+    AddUncounted(*job);
+    Update(lane);
+  }
+  return true;
+}
+
 void Schedule::NoteChange(LaneState& lane) {
   effects_.Add(Effects::kSchedule | Effects::kWork | Effects::kRoom);
-  const bool is_awaited = lane.room.blocked() != 0 || !lane.forks.Empty() || !watches_.Empty();
+  const bool is_awaited =
+      lane.room.blocked() != 0 || !lane.forks.Empty() || !watches_.Empty() || lane.needs_extras;
   if (!is_awaited || std::exchange(lane.is_among_changed_, true)) return;
   Retain(lane);
   changed_.PushBack(lane);
@@ -74,7 +103,7 @@ void Schedule::NoteChange(LaneState& lane) {
 JOBPOOL_NOINLINE void Schedule::UpdateNow(LaneState& lane, bool share_changed) {
   NoteChange(lane);
   lane.starts_allowed_ = lane.paused_     ? 0
-                         : lane.HasRate() ? lane.rate_.Available(os::Now())
+                         : lane.HasRate() ? lane.rate_.Available(clock_.Now())
                                           : SIZE_MAX;
   std::size_t allowed = lane.starts_allowed_;
   if (lane.uncounted_count_ != 0 && !lane.paused_) {
@@ -90,7 +119,8 @@ JOBPOOL_NOINLINE void Schedule::UpdateNow(LaneState& lane, bool share_changed) {
   const bool was_active = std::exchange(lane.active_, has_backlog && allowed != 0);
   active_lanes_ += (lane.active_ ? 1U : 0U) - (was_active ? 1U : 0U);
 
-  int urgency = startable != 0 ? lane.FirstReady()->priority : std::numeric_limits<int>::min();
+  int urgency = startable != 0 ? lane.UrgencyOf(lane.FirstReady()->priority)
+                               : std::numeric_limits<int>::min();
   const bool has_plain_jobs = &lane == &own_ && job_queue_has_jobs_;
   if (has_plain_jobs) urgency = std::max(urgency, 0);
   const bool is_wanted = lane.ready_count_ != lane.uncounted_count_ || lane.room.blocked() != 0;
@@ -137,10 +167,10 @@ void Schedule::Enlist(Conditions& job, Planner::Arrival arrival) {
   watches_.Fire(job.ticket());
   job.holds == 0 ? CountReady(lane) : static_cast<void>(++lane.held_count_);
   if (job.holds == 0 && job.gate != kRateAndPause && lane.HasRate()) {
-    ++lane.uncounted_count_;
-    lane.uncounted_.Insert(job);
+    AddUncounted(job);
   } else if (job.holds == 0 || job.holds == kForKey) {
-    const bool is_newest = arrival == Planner::Arrival::kNewest && !lane.HasRate();
+    const bool is_newest =
+        arrival == Planner::Arrival::kNewest && !lane.needs_extras && job.gate == kRateAndPause;
     lane.queue_.Insert(job, is_newest, ClearedBelow(lane));
     if (lane.IsPlanned()) planner_.NoteEnlisted(job, arrival);
   } else if ((job.holds & kForTime) != 0) {
@@ -151,10 +181,16 @@ void Schedule::Enlist(Conditions& job, Planner::Arrival arrival) {
   }
 }
 
+void Schedule::AddUncounted(Conditions& job) {
+  job.index = kUncounted;
+  ++job.lane->uncounted_count_;
+  job.lane->uncounted_.Insert(job);
+}
+
 void Schedule::Delist(Conditions& job) {
   LaneState& lane = *job.lane;
   --(job.holds == 0 ? lane.ready_count_ : lane.held_count_);
-  if (job.holds == 0 && job.gate != kRateAndPause && lane.HasRate()) {
+  if (job.holds == 0 && job.index == kUncounted) {
     --lane.uncounted_count_;
     lane.uncounted_.Remove(job);
   } else if (job.holds == 0 || job.holds == kForKey) {
@@ -194,9 +230,9 @@ JOBPOOL_FLATTEN void Schedule::Add(Conditions& job, std::uint64_t number,
 
 // Most jobs join a backlog, and leave their lane where it stands.
 bool Schedule::TryUpdateForNewJob(LaneState& lane, const Conditions& job) {
-  if (lane.HasRate() || !watches_.Empty()) return false;
+  if (lane.HasRate() || lane.needs_extras || !watches_.Empty()) return false;
   if (job.holds != 0) return lane.active_ || lane.is_own;
-  if (lane.startable_ == 0 || job.priority > lane.urgency_) return false;
+  if (lane.startable_ == 0 || lane.UrgencyOf(job.priority) > lane.urgency_) return false;
   if (lane.startable_ < lane.FreeSlots()) {
     ++lane.startable_;
     ++startable_;
@@ -221,6 +257,7 @@ void Schedule::Lift(Conditions& job, Hold hold) {
   const bool stays_delayed = hold != kForTime && (job.holds & kForTime) != 0;
   if (!stays_delayed) Delist(job);
   if (hold == kForTime) delays_.Remove(job);
+  if (hold != kForKey && lane.needs_extras) job.ticket().extras()->waiting_since = clock_.Now();
   job.holds = (job.holds ^ hold) & 7;
   if (!stays_delayed) Enlist(job, Planner::Arrival::kOther);
   Update(*job.lane);
@@ -291,6 +328,7 @@ void Schedule::LeaveKey(Conditions& job) {
   if (job.keyed == 0 || job.key() == nullptr) return;
   const Subject key(Subject::Kind::kKey, job.lane, job.key()->value);
   Ticket* const next = job.lane->keys_.Leave(job.ticket(), spare_keys_);
+  if (job.lane->limits != nullptr) effects_.Add(Effects::kQuota);
   if (next == nullptr) return;
   Lift(*next->conditions(), kForKey);
   watches_.Fire(key);
@@ -300,6 +338,11 @@ JOBPOOL_FLATTEN void Schedule::Finish(Conditions& job) {
   LaneState& lane = *job.lane;
   watches_.Fire(job.ticket());
   LeaveKey(job);
+  if (job.has_cost != 0) {
+    lane.cost_.Subtract(job.cost());
+    cost_.Subtract(job.cost());
+    effects_.Add(Effects::kQuota);
+  }
   if (!lane.is_replayed_) NoteChange(lane);
   UnreserveDelay(job);
   if (IsReturningJob(job.ticket())) --lane.returning_;
@@ -321,7 +364,7 @@ std::optional<int> Schedule::Urgency() const {
   LaneState* lane = competing_.Front();
   // The pool's own lane may be there only for the job queue, whose jobs may have gone since.
   if (lane->startable_ == 0) lane = competing_.After(*lane);
-  return lane->FirstReady()->priority;
+  return lane->UrgencyOf(lane->FirstReady()->priority);
 }
 
 bool Schedule::HasRivals(const LaneState& lane) const {

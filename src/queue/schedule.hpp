@@ -7,6 +7,7 @@
 #include "base/list.hpp"
 #include "base/tree.hpp"
 #include "job/conditions.hpp"
+#include "job/pool_clock.hpp"
 #include "job/taken_job.hpp"
 #include "job/ticket.hpp"
 #include "queue/delays.hpp"
@@ -30,7 +31,7 @@ namespace jobpool::detail {
 // allocates. It is a part of the Backlog, and records the effects of its own changes.
 class Schedule {
  public:
-  Schedule(Effects& effects, std::size_t own_capacity);
+  Schedule(Effects& effects, std::size_t own_capacity, PoolClock clock);
 
   // --- What every push or job asks ---
 
@@ -47,6 +48,9 @@ class Schedule {
   // The cancelled tasks that wait for a worker. No pause or rate holds them back.
   std::size_t unwinding() const { return unwinding_count_; }
   std::uint64_t last_arrival() const { return last_arrival_; }
+  // That of the unfinished jobs of all the lanes.
+  const CostSum& cost() const { return cost_; }
+  const PoolClock& clock() const { return clock_; }
   LaneState& own_lane() { return own_; }
   const LaneState& own_lane() const { return own_; }
   // Whether any job has ever had conditions, as of a moment ago. This needs no lock.
@@ -76,6 +80,10 @@ class Schedule {
   void SetPaused(bool paused);
   void SetPaused(LaneState& lane, bool paused);
   void SetLimit(LaneState& lane, std::size_t limit);
+  // The second must follow the first until it returns false, and may let go of the lock in between.
+  // It takes one step, to exempt the ready jobs that are no starts of the user's.
+  void SetRate(LaneState& lane, const Rate& rate);
+  bool ExemptNextFromRate(LaneState& lane, Conditions& cursor);
   // Looks again at whether the lane competes. Only its rate can have changed that unseen.
   void Update(LaneState& lane, bool share_changed = false) {
     if (!lane.is_replayed_) UpdateNow(lane, share_changed);
@@ -118,6 +126,10 @@ class Schedule {
   void PrepareReserved(Conditions& job, std::uint64_t key) noexcept {
     LaneState& lane = *job.lane;
     if (job.keyed != 0 && !lane.keys_.Join(job.ticket(), key, spare_keys_)) job.holds |= kForKey;
+    if (job.has_cost != 0) {
+      lane.cost_.Add(job.cost());
+      cost_.Add(job.cost());
+    }
     if (lane.unfinished_++ == 0) NoteFirstJob(lane);
   }
   // Gets the memory that the job will need, or throws with nothing changed. Add must follow before
@@ -159,13 +171,13 @@ class Schedule {
   // The priority of the job that would be taken from here, if there is one.
   std::optional<int> Urgency() const;
   // Counts a start against the lane's rate.
-  static void CountStart(LaneState& lane) {
-    if (lane.HasRate()) lane.rate_.Start(os::Now());
+  void CountStart(LaneState& lane) const {
+    if (lane.HasRate()) lane.rate_.Start(clock_.Now());
   }
   // Counts the next start that the lane's rate allows, for a job that is not queued, and returns
   // when that is.
   os::Time ReserveStart(LaneState& lane) {
-    const os::Time at = std::max(os::Now(), lane.rate_.NextStart());
+    const os::Time at = std::max(clock_.Now(), lane.rate_.NextStart());
     lane.rate_.Start(at);
     Update(lane, true);
     return at;
@@ -224,6 +236,9 @@ class Schedule {
   using Lanes = List<LaneState, AllLanes>;
   using Standing = LaneState::Standing;
 
+  // The `index` of a job that is among its lane's uncounted ones.
+  static constexpr std::uint32_t kUncounted = UINT32_MAX;
+
   struct PassedOver {
     const LaneState* lane = nullptr;
     int priority = 0;
@@ -235,6 +250,7 @@ class Schedule {
   }
   void Enlist(Conditions& job, Planner::Arrival arrival);
   void Delist(Conditions& job);
+  static void AddUncounted(Conditions& job);
   void CountReady(LaneState& lane) {
     if (lane.ready_count_++ == 0) lane.helpers_.WakeAll(effects_);
   }
@@ -274,6 +290,8 @@ class Schedule {
   List<Ticket> unwinding_;
   Lanes lanes_;
   os::Flag was_used_;
+  CostSum cost_;
+  const PoolClock clock_;
   LaneState* replayed_ = nullptr;
   SpareKeys spare_keys_;
   Planner planner_;

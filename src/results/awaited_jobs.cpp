@@ -59,7 +59,8 @@ class AwaitedJobs {
 
  private:
   bool IsOutranked() const REQUIRES(engine_) {
-    return engine_.backlog().Outranks(task_.conditions()->priority) &&
+    return engine_.backlog().Outranks(
+               task_.conditions()->lane->UrgencyOf(task_.conditions()->priority)) &&
            !engine_.workers().AnyToSpare();
   }
 

@@ -2,32 +2,41 @@
 #include <jobpool/detail/receipt.hpp>
 #include <os/clock.hpp>
 
+#include "engine/context.hpp"
 #include "engine/engine.hpp"
 #include "engine/inputs.hpp"
 #include "results/result_ticket.hpp"
 
 #include <memory>
+#include <optional>
 #include <stdexcept>
+#include <utility>
 
 namespace jobpool::detail {
 namespace {
 
-// It frees itself as it makes the call.
+// It frees itself as it makes the call, which has the context of whoever asked for it.
 class CallOnEnd final : public Dependent {
  public:
-  explicit CallOnEnd(const Callback& callback) : callback_(callback) {}
+  CallOnEnd(Engine& engine, const Callback& callback)
+      : engine_(engine), callback_(callback), context_(ContextOfPusher(engine)) {}
 
   FollowUpKind OnInputEnded(Ticket& /*input*/) override { return FollowUpKind::kAsPartOfJob; }
   Ticket* WaitingTicket() override { return nullptr; }
   Dependent* Proceed() override {
     const Callback callback = callback_;
+    std::optional<ContextScope> scope;
+    if (engine_.config().has_context && Inside::Of(engine_.identity()))
+      scope.emplace(engine_, std::move(context_));
     delete this;
     callback();
     return nullptr;
   }
 
  private:
+  Engine& engine_;
   Callback callback_;
+  Context context_;
 };
 
 }  // namespace
@@ -51,7 +60,7 @@ bool Receipt::Cancel() const { return CancelTicket(Ticket()); }
 
 bool Receipt::OnEnd(const Callback& callback) const {
   ResultTicket& ticket = Ticket();
-  auto dependent = std::make_unique<CallOnEnd>(callback);
+  auto dependent = std::make_unique<CallOnEnd>(ticket.engine(), callback);
   if (!ticket.Attach(*dependent)) return false;
   static_cast<void>(dependent.release());
   return true;

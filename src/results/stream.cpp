@@ -36,7 +36,6 @@ class StreamRun {
         stages_(stages),
         sink_runs_(sink_runs),
         takes_token_(std::ranges::any_of(stages, &Stage::takes_token)),
-        has_rate_(target.lane != nullptr && target.lane->HasRate()),
         stop_(options.stop),
         items_(stages, WindowOf(target, options), options.order == Order::kInput, sink_runs),
         batch_(target, {.cancel_on_error = true, .stop = options.stop, .report_incomplete = false},
@@ -125,9 +124,11 @@ class StreamRun {
     return lock.InForkedChild() ? Status::kClosed : push.Refusal();
   }
 
+  bool HasRate() const { return target_.lane != nullptr && target_.lane->RecentlyHadRate(); }
+
   // A lane's rate must count each item, so there each has a job.
   std::size_t MostCarriers() const {
-    if (has_rate_) return kUnlimited;
+    if (HasRate()) return kUnlimited;
     return std::min(target_.engine->RecentLimit(),
                     target_.lane != nullptr ? target_.lane->RecentLimit() : kUnlimited);
   }
@@ -155,7 +156,7 @@ class StreamRun {
 
   // An item that cannot go on is lost, and the caller then ends the stream.
   void Carry(Item* item, const std::stop_token& token) {
-    const bool takes_over = sink_runs_ == SinkRuns::kOnPool && !has_rate_;
+    const bool takes_over = sink_runs_ == SinkRuns::kOnPool && !HasRate();
     const os::Time until = takes_over ? os::Now() + tuning::kCarrierTime : os::Time();
     const bool on_caller = &ThisThread() == caller_;
     Item* in_hand = item;
@@ -207,7 +208,6 @@ class StreamRun {
   const std::span<Stage* const> stages_;
   const SinkRuns sink_runs_;
   const bool takes_token_;
-  const bool has_rate_;
   const ThreadState* const caller_ = &ThisThread();
   const std::stop_token stop_;
   os::Atomic<bool> aborted_;

@@ -1,6 +1,8 @@
 // What a job's Task can await: a future, or a move to some lane, now or later.
 #include <jobpool/detail/task_calls.hpp>
 
+#include "base/run_then.hpp"
+#include "engine/context.hpp"
 #include "engine/cycle.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/pending_push.hpp"
@@ -14,7 +16,21 @@ namespace {
 // The job in which a task goes on somewhere else. If that is dropped, the task goes on in its own
 // job.
 struct TaskResumption {
-  void operator()() const { ResumeInJob(resume, true); }
+  // The other pool may have no context hooks, or different ones.
+  void operator()() const {
+    Engine& home = run->ticket().engine();
+    if (!home.config().has_context) return ResumeInJob(resume, true);
+    // The task may end meanwhile, but its pool must not until the last hook has returned (P6).
+    const Ref<Engine> keep(home);
+    const EngineLock lock(home);
+    Slot slot = home.workers().AcquireInline();
+    const auto go_on = [&]() REQUIRES(home) {
+      const EngineUnlock unlocked(home);
+      const ContextScope scope(home, run->context());
+      ResumeInJob(resume, true);
+    };
+    RunThen(go_on, [&]() REQUIRES(home) { home.workers().Release(std::move(slot)); });
+  }
   void OnDropped(Status reason) const noexcept {
     *status = reason;
     run->Wake({resume});
@@ -91,6 +107,7 @@ bool AwaitInTask(TaskBranch& branch, const Receipt& future, Callback resume) {
   if (after == AfterJobs::kGoOn) return false;
   TaskRun& run = *RunOfBranch(branch);
   if (after != AfterJobs::kAwait) {
+    run.SaveContext();
     run.Wake({.resume = resume, .yields = after == AfterJobs::kYield});
     return true;
   }
@@ -110,8 +127,9 @@ bool MoveTask(TaskRun& run, Target target, const PushOptions& options, WhenFull 
       HasConditions(options) || !options.wait.IsNever() || os::CanStop(options.stop);
   if (target == Target{&job.engine(), SubLaneOf(job)} && (is_sleep || !has_options)) {
     TaskWakeUp wake_up{resume, status};
-    const os::Time now = os::Now();
-    if (is_sleep) wake_up.due = Due::Of(*options.start_after, now);
+    const PoolClock& clock = job.engine().clock();
+    if (is_sleep) wake_up.due = clock.DueOf(*options.start_after, clock.Now());
+    run.SaveContext();
     wake_up.yields = !wake_up.due;
     run.Wake(wake_up);
     return true;

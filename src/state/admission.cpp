@@ -12,15 +12,15 @@ Pusher* PusherAfter(const Pusher& pusher) { return List<Pusher>::After(pusher); 
 
 bool GoesBefore(const Pusher& pusher, const Pusher* other) {
   if (other == nullptr) return true;
-  return pusher.priority != other->priority ? pusher.priority > other->priority
-                                            : pusher.since < other->since;
+  return pusher.urgency() != other->urgency() ? pusher.urgency() > other->urgency()
+                                              : pusher.since < other->since;
 }
 
 // A lane with no place to spare has no job with which to compete for a worker. Lest the other
 // lanes' backlogs starve it, its pusher gets in when a worker is between two jobs.
 bool DeservesNextWorker(const Pusher& pusher, const MixedQueue& queue, const Load& load,
                         const Rivals& rivals) {
-  return load.unused_workers != 0 && rivals.urgency && *rivals.urgency <= pusher.priority &&
+  return load.unused_workers != 0 && rivals.urgency && *rivals.urgency <= pusher.urgency() &&
          queue.ready + queue.reserved == 0 && pusher.lane.MayStart() != 0;
 }
 
@@ -28,14 +28,14 @@ bool DeservesNextWorker(const Pusher& pusher, const MixedQueue& queue, const Loa
 
 // Whether the pusher's job would be ready, if it were accepted now and after those that have places
 // reserved.
-bool Admission::WouldBeReady(const Pusher& pusher) {
+bool Admission::WouldBeReady(const Pusher& pusher) const {
   if (pusher.key) {
     if (pusher.lane.HeadOf(*pusher.key) != nullptr) return false;
     const Pusher* other = pusher.lane.room.reserving_.Front();
     while (other != nullptr && other->key != pusher.key) other = PusherAfter(*other);
     if (other != nullptr) return false;
   }
-  return !pusher.awaits_input && (!pusher.due || os::HasPassed(*pusher.due));
+  return !pusher.awaits_input && (!pusher.due || clock_.HasPassed(*pusher.due));
 }
 
 // Whether the bound on tasks and retried jobs lets the pusher in.
@@ -45,7 +45,7 @@ bool Admission::MayReturn(const Pusher& pusher, const MixedQueue& queue, const L
                                      lane.returning() + queue.reserved) != 0;
 }
 
-bool Admission::Fits(const Pusher& pusher, const MixedQueue& queue, const Load& load) {
+bool Admission::Fits(const Pusher& pusher, const MixedQueue& queue, const Load& load) const {
   return MayReturn(pusher, queue, load) &&
          (queue.RoomForHeldJob() != 0 || (queue.RoomForReadyJob() != 0 && WouldBeReady(pusher)));
 }
@@ -167,6 +167,7 @@ Admission::Permit Admission::Unblock(Pusher& pusher) {
 }
 
 void Admission::Dismiss(LaneState& lane) {
+  quotas_.Dismiss(lane);
   while (Pusher* const pusher = lane.room.pushers_.Front()) {
     Remove(*pusher, Pusher::State::kDismissed);
     effects_.Wake(pusher->sleeper);
@@ -205,7 +206,7 @@ void Admission::FileAfterReview(LaneState& lane, const Load& load) {
     for (const Pusher* pusher = room.pushers_.Front();
          queue.ready == 0 && pusher != nullptr && !pusher->patient; pusher = PusherAfter(*pusher)) {
       if (!WouldBeReady(*pusher) || !MayReturn(*pusher, queue, load)) continue;
-      room.priority_ = pusher->priority;
+      room.priority_ = pusher->urgency();
       room.since_ = pusher->since;
       return File(room, Filed::kAwaitingWorker);
     }

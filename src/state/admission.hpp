@@ -8,6 +8,8 @@
 #include "base/tree.hpp"
 #include "policy/room_rule.hpp"
 #include "queue/lane_state.hpp"
+#include "queue/schedule.hpp"
+#include "state/quotas.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -49,6 +51,8 @@ struct Pusher : Link<>, Link<AmongPatient> {
   };
 
   explicit Pusher(LaneState& to) : lane(to) {}
+
+  int urgency() const { return lane.UrgencyOf(priority); }
 
   LaneState& lane;
   Sleeper sleeper;
@@ -98,8 +102,17 @@ class Admission {
     Pusher* pusher_ = nullptr;
   };
 
-  Admission(Effects& effects, LaneState& own_lane, std::size_t cpus)
-      : own_capacity_(own_lane.capacity), effects_(effects), own_(own_lane), cpus_(cpus) {}
+  Admission(Effects& effects, Schedule& schedule, std::size_t cpus,
+            std::size_t cost_capacity = kUnlimited)
+      : own_capacity_(schedule.own_lane().capacity),
+        quotas_(effects, schedule, cost_capacity),
+        effects_(effects),
+        own_(schedule.own_lane()),
+        clock_(schedule.clock()),
+        cpus_(cpus) {}
+
+  Quotas& quotas() { return quotas_; }
+  const Quotas& quotas() const { return quotas_; }
 
   // --- Room ---
 
@@ -125,6 +138,10 @@ class Admission {
   // Whether the pusher may go in. Room that a more urgent one has left unused while it waited for
   // plenty goes to that one first.
   bool HasRoomFor(const Pusher& pusher, const Load& load);
+  // Whether the bound on tasks and retried jobs would let it in.
+  bool MayReturn(const Pusher& pusher, const Load& load) const {
+    return MayReturn(pusher, QueueOf(pusher.lane, load), load);
+  }
   // Keeps a place for a push that has found room, while it lets go of the lock.
   Permit Reserve(Pusher& pusher);
   std::size_t reserved() const { return reserved_; }
@@ -152,12 +169,16 @@ class Admission {
 
   // --- Blocked pushers ---
 
+  // Those that wait for a place, and those with the ones that wait for their quotas.
   std::size_t blocked() const { return blocked_; }
+  std::size_t AllBlocked() const { return blocked_ + quotas_.waiting(); }
   // Whether one of them could use the very next worker that ends a job. If not, they need hear of
   // the room in the job queue only once there is plenty.
   bool WantsNextWorker() const { return own_.room.impatient_ != 0 || !awaiting_worker_.Empty(); }
   // Whether one of them is due the very next place in its lane, or has a priority to be served by.
-  bool MustServeInOrder() const { return impatient_ != 0 || with_priority_ != 0; }
+  bool MustServeInOrder() const {
+    return impatient_ != 0 || with_priority_ != 0 || quotas_.waiting() != 0;
+  }
   // Whether one of them could use the very next worker, or the very next place in this lane.
   bool WantsNextWorker(const LaneState& lane) const {
     return lane.room.impatient_ != 0 || WantsNextWorker();
@@ -197,9 +218,9 @@ class Admission {
   void Remove(Pusher& pusher, Pusher::State state);
   void AddReservation(Pusher& pusher);
   void Unreserve(Pusher& pusher);
-  static bool WouldBeReady(const Pusher& pusher);
+  bool WouldBeReady(const Pusher& pusher) const;
   static bool MayReturn(const Pusher& pusher, const MixedQueue& queue, const Load& load);
-  static bool Fits(const Pusher& pusher, const MixedQueue& queue, const Load& load);
+  bool Fits(const Pusher& pusher, const MixedQueue& queue, const Load& load) const;
 
   const std::size_t own_capacity_;
   // These four are of all the lanes.
@@ -207,11 +228,13 @@ class Admission {
   std::uint32_t blocked_ = 0;
   std::uint32_t impatient_ = 0;
   std::uint32_t with_priority_ = 0;
+  Quotas quotas_;
   Tree<LaneRoom> awaiting_worker_;
   List<LaneRoom> to_review_;
   List<Pusher, AmongPatient> patient_;
   Effects& effects_;
   LaneState& own_;
+  const PoolClock& clock_;
   const std::size_t cpus_;
 };
 

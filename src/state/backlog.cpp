@@ -26,13 +26,13 @@ Counters Backlog::Totals() const {
   return totals;
 }
 
-JOBPOOL_FLATTEN void Backlog::Add(Ref<Ticket> ticket, os::Time accepted_at,
+JOBPOOL_FLATTEN void Backlog::Add(Ref<Ticket> ticket, Acceptance acceptance,
                                   const std::optional<Due>& due) {
   Conditions& job = *ticket->conditions();
   const Arrival arrival = queue_.Arrive(schedule_.NextArrival());
   lineup_.NotePush(*ticket);
   schedule_.Add(job, arrival.number, due);
-  ticket.Leak()->MarkQueued(arrival.plain_jobs, accepted_at);
+  ticket.Leak()->MarkQueued(arrival.plain_jobs, acceptance);
   Count(&Counters::accepted, *job.lane);
 }
 
@@ -117,7 +117,7 @@ void Backlog::TakeScheduled(Ticket& ticket, TakenJob& job, bool needs_turn) {
   Unschedule(ticket, job);
   if (!lane.is_own) ++lane.counters_.taken;
   if (lane.HasRate() && ticket.conditions()->gate == kRateAndPause && !ticket.Cancelled()) {
-    Schedule::CountStart(lane);
+    schedule_.CountStart(lane);
   }
   if (needs_turn) {
     job.turn = schedule_.BeginTurn(lane);

@@ -34,11 +34,12 @@ namespace jobpool::detail {
 // that is here is of an earlier moment, at which those jobs were still queued.
 class Backlog {
  public:
-  Backlog(Effects& effects, std::size_t own_capacity, std::size_t cpus)
+  Backlog(Effects& effects, std::size_t own_capacity, std::size_t cpus,
+          PoolClock clock = PoolClock())
       : queue_(cpus),
         effects_(effects),
         lineup_(*this, queue_, schedule_, effects, cpus),
-        schedule_(effects, own_capacity) {}
+        schedule_(effects, own_capacity, clock) {}
 
   const JobQueue& queue() const { return queue_; }
   Schedule& schedule() { return schedule_; }
@@ -87,22 +88,22 @@ class Backlog {
   // --- Adding ---
 
   // Takes a plain job from its caller, or throws std::bad_alloc and leaves it untouched.
-  void Add(const Offer& offer, os::Time accepted_at) {
-    queue_.Push(offer, accepted_at);
+  void Add(const Offer& offer, Acceptance acceptance) {
+    queue_.Push(offer, acceptance);
     CountAdded(1);
   }
   // The same for `offer` with each of `sources`, until memory runs out. Returns how many.
-  std::size_t AddEach(const Offer& offer, std::span<void* const> sources, os::Time accepted_at) {
-    return CountAdded(queue_.PushEach(offer, sources, accepted_at));
+  std::size_t AddEach(const Offer& offer, std::span<void* const> sources, Acceptance acceptance) {
+    return CountAdded(queue_.PushEach(offer, sources, acceptance));
   }
   // For a ticket with no conditions.
-  void Add(Ref<Ticket> ticket, os::Time accepted_at) {
+  void Add(Ref<Ticket> ticket, Acceptance acceptance) {
     lineup_.NotePush(*ticket);
-    queue_.Push(std::move(ticket), accepted_at, schedule_.last_arrival());
+    queue_.Push(std::move(ticket), acceptance, schedule_.last_arrival());
     CountAdded(1);
   }
   // For one that has conditions, after Schedule::Prepare.
-  void Add(Ref<Ticket> ticket, os::Time accepted_at, const std::optional<Due>& due);
+  void Add(Ref<Ticket> ticket, Acceptance acceptance, const std::optional<Due>& due);
 
   // Adds a branch of the task `job` as suspended, with that job's priority and age, or throws
   // std::bad_alloc. The ticket must call the second whenever its own counts change.
@@ -120,9 +121,9 @@ class Backlog {
   // `key` is for a job that is keyed, and Schedule::PromiseKeys must have been called for that.
   void AddPosted(Ticket& ticket, std::uint64_t key) {
     Conditions* const job = ticket.conditions();
-    if (job == nullptr) return Add(Ref<Ticket>::Adopt(&ticket), ticket.accepted_at());
+    if (job == nullptr) return Add(Ref<Ticket>::Adopt(&ticket), ticket.acceptance());
     schedule_.PrepareReserved(*job, key);
-    Add(Ref<Ticket>::Adopt(&ticket), ticket.accepted_at(), std::nullopt);
+    Add(Ref<Ticket>::Adopt(&ticket), ticket.acceptance(), std::nullopt);
   }
   // These two are for jobs that a worker has taken back from its outbox: one that `thread` is
   // running, and those that have ended.

@@ -58,6 +58,7 @@ void Outboxes::Open(ThreadState& thread, const Outbox::Terms& terms) NO_THREAD_S
   outbox->emptied_.Store<os::kRelaxed>(outbox->collected_);
   if (terms.window == nullptr) return;
   admission_.ReserveWindow(*terms.window, terms.places);
+  if (terms.cost != 0) outbox->terms_.cost = admission_.quotas().ReserveWindow(*terms.window);
   ++windows_;
 }
 
@@ -66,6 +67,7 @@ void Outboxes::GiveBackWindow(Outbox& outbox) NO_THREAD_SAFETY_ANALYSIS {
   const Outbox::Terms terms = std::exchange(outbox.terms_, {});
   if (terms.window == nullptr) return;
   admission_.UnreserveWindow(*terms.window, terms.places, true);
+  admission_.quotas().UnreserveCost(*terms.window, terms.cost);
   if (terms.keys) backlog_.schedule().UnpromiseKeys(terms.places);
   --windows_;
 }
@@ -119,13 +121,7 @@ void Outboxes::FindUsed() {
 }
 
 void Outboxes::TakeFrom(Outbox& outbox, std::uint64_t before) NO_THREAD_SAFETY_ANALYSIS {
-  if (outbox.terms_.window == nullptr) {
-    const Outbox::Ended ended = std::exchange(outbox.ended_, {});
-    backlog_.CountUnqueuedJobs({.succeeded = ended.succeeded,
-                                .failed = ended.failed,
-                                .dropped = ended.dropped,
-                                .overflowed = ended.overflowed});
-  }
+  if (outbox.terms_.window == nullptr) backlog_.CountUnqueuedJobs(std::exchange(outbox.ended_, {}));
   const std::uint64_t first = outbox.collected_;
   std::uint64_t end = outbox.tail_;
   for (std::uint64_t number = first; number < end; ++number)
@@ -207,6 +203,8 @@ void Outboxes::Add(const Taken& from, std::int64_t& room) {
   if (entry.state == State::kPlain)
     return backlog_.AddPosted(from.outbox->buffers_->boxes[from.next % Outbox::kSize].job);
   entry.ticket->MarkCollected();
+  if (Conditions* const job = entry.ticket->conditions(); job != nullptr && job->has_cost != 0)
+    admission_.quotas().UnreserveCost(*from.window, job->cost());
   if (entry.state == State::kPosted) return backlog_.AddPosted(*entry.ticket, entry.key);
   backlog_.AddRunning(*entry.ticket, *from.thread);
   ++running_;

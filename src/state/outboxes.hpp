@@ -43,7 +43,7 @@ class Outboxes {
   void NoteRunningJobHasSlot() { --running_; }
 
   // Leases one to the calling `thread`, if one can be had. If it has one, whose jobs must have been
-  // collected, that gets the new terms.
+  // collected, that gets the new terms. For any cost but 0, it gets as much as can be spared.
   void Open(ThreadState& thread, const Outbox::Terms& terms);
   // Tells the workers how much `room` the pool's own queue has, or how far it is past its bound, so
   // that they can tell which of their posts overflow.

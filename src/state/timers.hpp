@@ -18,9 +18,14 @@
 
 namespace jobpool::detail {
 
-// The next run of a periodic job.
+// A time at which some part of the library is called, as for the next run of a periodic job.
 class Tick : public Alarm {
  public:
+  // One for a limit cuts jobs short, which a TestClock needs to know.
+  enum class Kind : std::uint8_t { kOther, kLimit };
+
+  explicit Tick(Kind kind = Kind::kOther) : kind_(kind) {}
+
   // The dispatcher calls this under the lock, which it must not let go of. The tick is no longer
   // set.
   virtual void Ring() noexcept = 0;
@@ -31,6 +36,7 @@ class Tick : public Alarm {
  private:
   friend class Timers;
 
+  const Kind kind_;
   bool is_set_ = false;
 };
 
@@ -43,6 +49,10 @@ class Timers {
 
   os::Time Next(bool paused) const {
     return std::min({First(set_), First(ticks_), paused ? First(while_paused_) : os::kNever});
+  }
+  // Whether any of them would cut a job short, or is doing so.
+  bool HasLimit() const {
+    return !set_.Empty() || !while_paused_.Empty() || limit_ticks_ != 0 || HasChoresUnderWay();
   }
   // Says when the dispatcher will next look at the timers.
   void SetWatchedUntil(os::Time time) { watched_until_ = time; }
@@ -83,10 +93,20 @@ class Timers {
     tick.at = at;
     tick.is_set_ = true;
     ticks_.Insert(tick);
+    if (tick.kind_ == Tick::Kind::kLimit) ++limit_ticks_;
     effects_.Add(Effects::kTimer);
   }
   void Unset(Tick& tick) {
-    if (std::exchange(tick.is_set_, false)) ticks_.Remove(tick);
+    if (!std::exchange(tick.is_set_, false)) return;
+    ticks_.Remove(tick);
+    if (tick.kind_ == Tick::Kind::kLimit) --limit_ticks_;
+  }
+  // For a pool that closes. The ticks for limits go on while it drains.
+  void UnsetOtherTicks() {
+    for (Tick* next = ticks_.Front(); next != nullptr;) {
+      Tick& tick = *std::exchange(next, ticks_.After(*next));
+      if (tick.kind_ == Tick::Kind::kOther) Unset(tick);
+    }
   }
   // Unsets and returns the first tick that is no later than `now`, or null.
   Tick* PopDueTick(os::Time now) {
@@ -97,14 +117,20 @@ class Timers {
 
   // --- Chores ---
   //
-  // A chore is user code that a timer has called for: the drop of an expired job, or the firing of
-  // a token. The dispatcher must not run those, so it has threads started for them.
+  // A chore is user code that a timer has called for: the drop of a job that has expired or is
+  // shed, or the firing of a token. The dispatcher must not run those, so it has threads started
+  // for them.
 
-  bool HasChores() const { return !expired_.Empty() || !overrun_.Empty(); }
+  bool HasChores() const { return !expired_.Empty() || !shed_.Empty() || HasOverrun(); }
+  // The same, with those that have been taken and have not ended.
+  bool HasChoresUnderWay() const { return HasChores() || chores_ended_ != chores_taken_; }
   bool HasOverrun() const { return !overrun_.Empty(); }
   std::uint64_t chores_taken() const { return chores_taken_; }
-  void AddExpired(TakenJob job) {
-    expired_.Push(std::move(job.ticket), std::move(job.slot));
+  std::uint64_t overruns_taken() const { return overruns_taken_; }
+  // Its verdict is kExpired or kFull.
+  void AddDrop(TakenJob job) {
+    (job.verdict == Status::kFull ? shed_ : expired_)
+        .Push(std::move(job.ticket), std::move(job.slot));
     WakeChoreThread();
   }
   // For a job that has passed its time limit.
@@ -113,17 +139,21 @@ class Timers {
     overrun_.PushBack(alarm);
     WakeChoreThread();
   }
-  bool PopExpired(TakenJob& job) {
-    if (!expired_.Empty()) ++chores_taken_;
-    return expired_.Pop(job, Status::kExpired);
+  // CountChoreEnded must follow each chore that these two give.
+  bool PopDrop(TakenJob& job) {
+    if (!expired_.Pop(job, Status::kExpired) && !shed_.Pop(job, Status::kFull)) return false;
+    ++chores_taken_;
+    return true;
   }
   JobAlarm* PopOverrun() {
     JobAlarm* const alarm = overrun_.Front();
     if (alarm == nullptr) return nullptr;
     Unset(*alarm);
     ++chores_taken_;
+    ++overruns_taken_;
     return alarm;
   }
+  void CountChoreEnded() { ++chores_ended_; }
 
   // The chore threads that have nothing to do.
   WaitList& idle_chore_threads() { return idle_chore_threads_; }
@@ -142,7 +172,11 @@ class Timers {
   Tree<Tick> ticks_;
   List<JobAlarm> overrun_;
   DropList expired_;
+  DropList shed_;
+  std::size_t limit_ticks_ = 0;
   std::uint64_t chores_taken_ = 0;
+  std::uint64_t chores_ended_ = 0;
+  std::uint64_t overruns_taken_ = 0;
   WaitList idle_chore_threads_;
 };
 

@@ -205,10 +205,10 @@ void Dispatcher::Sleep() {
     spare_timer_ = Deadline(engine_.config().idle_timeout).From(os::Now());
   }
   next_retirement = std::min(next_retirement, spare_timer_);
-  const os::Time next_timer = engine_.NextTimer();
+  const os::Time next_timer = engine_.clock().ToSteady(engine_.NextTimer());
   engine_.workers().SetDispatcherTimers(growth_.NextLook() != os::kNever,
                                         next_retirement != os::kNever);
-  engine_.timers().SetWatchedUntil(next_timer);
+  engine_.timers().SetWatchedUntil(engine_.clock().IsForTests() ? engine_.NextTimer() : next_timer);
   const os::Time until =
       std::min({growth_.NextLook(), side_threads_.NextLook(), next_retirement, next_timer});
   until == next_timer&& until != os::kNever ? SleepUntilTimer(until)

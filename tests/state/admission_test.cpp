@@ -35,7 +35,7 @@ struct WithAdmission : WithBacklog {
     return Woken();
   }
 
-  Admission admission{effects, own, 2};
+  Admission admission{effects, schedule, 2};
   std::deque<Pusher> pushers;
   // That of the last pusher to block.
   os::Duration patience{};

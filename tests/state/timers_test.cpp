@@ -90,11 +90,11 @@ TEST_CASE_FIXTURE(WithTimers, "Each kind of chore wakes the chore thread, and is
   TakenJob expired;
   expired.ticket = maker.Make();
   const Ticket* const ticket = expired.ticket.get();
-  timers.AddExpired(std::move(expired));
+  timers.AddDrop(std::move(expired));
   CHECK(chore_thread.Heard(*this));
   CHECK(timers.HasChores());
   TakenJob popped;
-  CHECK(timers.PopExpired(popped));
+  CHECK(timers.PopDrop(popped));
   CHECK(popped.ticket.get() == ticket);
   CHECK(popped.verdict == Status::kExpired);
   CHECK_FALSE(timers.HasChores());

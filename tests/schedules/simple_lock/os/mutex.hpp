@@ -40,6 +40,7 @@ class CAPABILITY("mutex") Mutex {
   void PrefetchWord() const {}
   void PrefetchState() const {}
   void ExpectLongHold() {}
+  bool BecomesFreeWithin(Duration /*limit*/) const { return true; }
   void AssertHeld() const ASSERT_HELD();
   bool Wait(Parker& parker, Time deadline = kNever, Spin spin = {}) REQUIRES(this);
   void Wake(Parker& parker) REQUIRES(this);
