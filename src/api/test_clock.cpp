@@ -105,6 +105,7 @@ class Advancer {
   os::Time AwaitRest() {
     const os::Time began = os::Now();
     os::Time next_marking = began;
+    bool may_spin = true;
     for (Look last{.is_at_rest = false};;) {
       const Look look = TakeLook();
       if (std::exchange(overruns_, look.overruns) != look.overruns) {
@@ -117,8 +118,9 @@ class Advancer {
       if (os::HasPassed(next_marking)) {
         MarkRunningJobs(std::exchange(next_marking, os::Now() + kLongestRun) != began);
       }
-      os::Now() - began < kLookPeriod ? os::YieldCpu()
-                                      : static_cast<void>(nap_.Wait(os::Now() + kLookPeriod, {}));
+      const auto is_at_rest = [this] { return TakeLook().is_at_rest; };
+      if (!std::exchange(may_spin, false) || !os::YieldUntil(is_at_rest, {}, kLookPeriod))
+        nap_.Wait(os::Now() + kLookPeriod, {});
     }
   }
 

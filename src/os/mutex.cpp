@@ -64,11 +64,8 @@ bool Mutex::SpinForLock() {
 }
 
 bool Mutex::BecomesFreeWithin(Duration limit) const {
-  for (const Time end = Now() + limit; (word_.load(std::memory_order_relaxed) & kHeld) != 0;
-       YieldCpu()) {
-    if (Now() >= end) return false;
-  }
-  return true;
+  const auto is_free = [this] { return (word_.load(std::memory_order_relaxed) & kHeld) == 0; };
+  return SpinUntil(is_free, limit);
 }
 
 void Mutex::UnlockAndWake() {

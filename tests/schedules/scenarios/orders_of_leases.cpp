@@ -114,7 +114,7 @@ class OneOutbox {
 
   jobpool::detail::Effects effects;
   jobpool::detail::Backlog backlog{effects, 4, 2};
-  jobpool::detail::Admission admission{effects, backlog.schedule().own_lane(), 2};
+  jobpool::detail::Admission admission{effects, backlog.schedule(), 2};
   jobpool::detail::Outboxes outboxes{backlog, admission, 2};
 
  private:
