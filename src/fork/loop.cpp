@@ -10,8 +10,8 @@
 #include <os/stop.hpp>
 
 #include "engine/engine.hpp"
-#include "engine/engine_lock.hpp"
 #include "fork/call_in_pool.hpp"
+#include "fork/long_call.hpp"
 #include "policy/chunk_rule.hpp"
 
 #include <algorithm>
@@ -25,25 +25,6 @@ namespace jobpool::detail {
 namespace {
 
 constexpr Position kBitsInAWord = 64;
-
-// These two are for a thread that works for the pool. The lane is null for the pool's own.
-const LaneState* LaneOfCaller(const Engine& engine) { return ForkingThread(engine)->deque->lane; }
-bool WasCancelled(const Engine& engine, const LaneState* lane) {
-  return engine.stop().Requested() || (lane != nullptr && lane->stop.Requested());
-}
-
-// Whether a job that is more urgent than `priority` waits for the worker, or for the slot in
-// `lane`, that the calling thread has.
-bool UrgentJobWaits(Engine& engine, const LaneState* lane, int priority) {
-  if (!engine.HasUsedSchedule()) return false;
-  const EngineLock lock(engine, Haste::kPrompt);
-  if (lock.InForkedChild()) return false;
-  if (priority < 0) engine.leases().CollectPosts();
-  if (engine.backlog().Outranks(priority) && !engine.workers().AnyToSpare()) return true;
-  if (lane == nullptr || lane->FreeSlots() != 0 || engine.schedule().paused()) return false;
-  Conditions* const first = lane->FirstReady();
-  return first != nullptr && first->priority > priority && lane->Allows(first->ticket().gate());
-}
 
 // It is on the caller's stack, and all the threads that run pieces share it.
 class Loop {
@@ -237,17 +218,7 @@ Status RunLoop(Target target, Position count, LoopBody& body, void* value,
              .alignment = alignment,
              .longest_chunk = ChunkRule::Longest(count, workers),
              .stop = &options.stop});
-  bool whole = false;
-  const auto run = [&] { whole = loop.Run(value); };
-  if (!MayFork(target)) {
-    const Status status = RunAsJob(target, Callback::To(run), options.stop);
-    if (status != Status::kOk) return status;
-  } else if (WasCancelled(engine, LaneOfCaller(engine))) {
-    return Status::kClosed;  // As a push from here would say.
-  } else {
-    run();
-  }
-  return whole ? Status::kOk : Status::kCancelled;
+  return RunStoppably(target, options.stop, [&] { return loop.Run(value); });
 }
 
 void ForkMany(Target target, std::span<const Callback> branches) {
