@@ -1,0 +1,42 @@
+// The methods of Graph and Step.
+#include <jobpool/graph.hpp>
+
+#include "fork/call_in_pool.hpp"
+#include "fork/long_call.hpp"
+#include "graph/dot.hpp"
+#include "graph/graph_run.hpp"
+#include "graph/graph_state.hpp"
+
+namespace jobpool {
+
+void Step::DependOn(std::initializer_list<Step> earlier) const {
+  detail::GraphState::Connect(*this, earlier);
+}
+
+Graph::~Graph() { delete state_; }
+
+Step Graph::AddStep(const detail::StepType& type, detail::StepMaker maker, std::string_view label) {
+  if (state_ == nullptr) state_ = new detail::GraphState;
+  return state_->Add(type, maker, label);
+}
+
+Status Graph::Run(Where where, const GraphOptions& options) {
+  using detail::GraphState;
+  if (state_ == nullptr) return Status::kOk;
+  GraphState& graph = *state_;
+  const GraphState::Claim claim(graph, GraphState::Use::kRun);
+  if (graph.nodes().empty()) return Status::kOk;
+  graph.CheckForCycle();
+  detail::GraphRun run(*where.target().engine, graph, options);
+  return detail::RunStoppably(where.target(), options.stop, [&run] { return run.Run(); });
+}
+
+Status Graph::Outcome(Step step) const {
+  return detail::GraphState::NodeOf(state_, step).outcome.LoadRelaxed();
+}
+
+std::string Graph::Dot() const {
+  return state_ != nullptr ? detail::ToDot(state_->nodes()) : detail::ToDot({});
+}
+
+}  // namespace jobpool
