@@ -43,13 +43,14 @@ std::string_view DotStyleOf(Status outcome) {
 
 }  // namespace
 
-std::string ToDot(const StepNodes& nodes) {
+std::string ToDot(const GraphState& graph) {
+  const StepNodes& nodes = graph.nodes();
   std::string dot = "digraph {\n  node [shape=box, style=filled];\n";
   const auto id = [](const StepNode& node) { return 's' + std::to_string(node.index); };
   for (const StepNode& node : nodes) {
     dot.append("  ").append(id(node)).append(" [label=");
     AppendDotLabel(dot, NameOfStep(node, Newlines::kKept));
-    dot.append(", ").append(DotStyleOf(node.outcome.LoadRelaxed())).append("];\n");
+    dot.append(", ").append(DotStyleOf(graph.OutcomeOf(node))).append("];\n");
   }
   std::vector<const StepNode*> last_reached_from(nodes.size());
   for (const StepNode& node : nodes) {

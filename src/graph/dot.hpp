@@ -1,12 +1,12 @@
 // Writes a graph in the language of Graphviz.
 #pragma once
 
-#include "graph/step_node.hpp"
+#include "graph/graph_state.hpp"
 
 #include <string>
 
 namespace jobpool::detail {
 
-std::string ToDot(const StepNodes& nodes);
+std::string ToDot(const GraphState& graph);
 
 }  // namespace jobpool::detail

@@ -28,15 +28,19 @@ Status Graph::Run(Where where, const GraphOptions& options) {
   if (graph.nodes().empty()) return Status::kOk;
   graph.CheckForCycle();
   detail::GraphRun run(*where.target().engine, graph, options);
-  return detail::RunStoppably(where.target(), options.stop, [&run] { return run.Run(); });
+  const auto work = [&run] { return run.Run(); };
+  const Status status = detail::RunStoppably(where.target(), options.stop, work);
+  if (status == Status::kOk) graph.EndWholeRun();
+  return status;
 }
 
 Status Graph::Outcome(Step step) const {
-  return detail::GraphState::NodeOf(state_, step).outcome.LoadRelaxed();
+  const detail::StepNode& node = detail::GraphState::NodeOf(state_, step);
+  return state_->OutcomeOf(node);
 }
 
 std::string Graph::Dot() const {
-  return state_ != nullptr ? detail::ToDot(state_->nodes()) : detail::ToDot({});
+  return state_ != nullptr ? detail::ToDot(*state_) : detail::ToDot(detail::GraphState());
 }
 
 }  // namespace jobpool

@@ -3,6 +3,7 @@
 #include "graph/runner.hpp"
 #include "graph/step_bundle.hpp"
 
+#include <cstddef>
 #include <optional>
 #include <utility>
 
@@ -14,11 +15,13 @@ GraphRun::GraphRun(Engine& engine, GraphState& graph, const GraphOptions& option
       stop_(os::CanStop(options.stop) ? &options.stop : nullptr),
       source_(graph.any_takes_token() ? os::StopSource::Make() : os::StopSource()),
       crew_(graph.nodes().size()) {
+  number_ = graph.BeginRun();
   StepBundle roots;
-  for (StepNode& node : graph.nodes()) {
-    node.unmet.Store<os::kRelaxed>(node.dependencies);
-    node.outcome.Store<os::kRelaxed>(Status::kCancelled);
-    if (node.dependencies == 0 && roots.Add(node)) crew_.ready().Push(roots.Drain());
+  auto node = graph.nodes().begin();
+  for (std::size_t left = graph.roots(); left != 0; ++node) {
+    if (node->dependencies != 0) continue;
+    --left;
+    if (roots.Add(*node)) crew_.ready().Push(roots.Drain());
   }
   crew_.ready().Push(roots.Drain());
 }

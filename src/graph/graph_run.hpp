@@ -28,6 +28,7 @@ class GraphRun {
   // The rest is for the runners.
 
   Engine& engine() const { return engine_; }
+  int number() const { return number_; }
   Crew& crew() { return crew_; }
   const std::stop_token& token() const { return source_.token(); }
 
@@ -53,6 +54,7 @@ class GraphRun {
   const std::stop_token* const stop_;
   // It has no state unless a step takes a token.
   const os::StopSource source_;
+  int number_ = 0;
   const LaneState* lane_ = nullptr;
   os::Atomic<bool> is_halted_;
   os::Atomic<bool> has_failed_;

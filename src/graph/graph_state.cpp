@@ -63,6 +63,7 @@ Step GraphState::Add(const StepType& type, StepMaker maker, std::string_view lab
     nodes_.pop_back();
     throw;
   }
+  ++roots_;
   any_takes_token_ |= type.takes_token;
   return step;
 }
@@ -123,7 +124,8 @@ void GraphState::AddEdge(StepNode& earlier, StepNode& later) {
   *edge = {&later, nullptr};
   (last != nullptr ? last->next : earlier.first_edge) = edge;
   earlier.last_edge = edge;
-  ++later.dependencies;
+  if (later.dependencies == 0) --roots_;
+  later.SetDependencies(later.dependencies + 1);
 }
 
 // It is called when the edges have doubled, so it costs a constant for each.
@@ -137,7 +139,7 @@ void GraphState::RemoveRepeats() {
         link = &edge.next;
       } else {
         *link = edge.next;
-        --edge.later->dependencies;
+        edge.later->SetDependencies(edge.later->dependencies - 1);
         --edges_;
         FreeEdge(edge);
       }
@@ -149,6 +151,26 @@ void GraphState::RemoveRepeats() {
 void GraphState::CheckForCycle() {
   if (may_have_cycle_) ThrowIfCyclic(nodes_);
   may_have_cycle_ = false;
+}
+
+// A pass over the steps is work that no other thread shares, so a whole run leaves no need for one.
+// Every step then has that run's number, and two numbers are enough.
+int GraphState::BeginRun() {
+  if (!std::exchange(is_rewound_, false)) {
+    for (StepNode& node : nodes_) {
+      node.Rewind();
+      node.ended_in.Store<os::kRelaxed>(0);
+    }
+  }
+  const int run = last_run_.LoadRelaxed() == 1 ? 2 : 1;
+  last_run_.Store<os::kRelaxed>(run);
+  return run;
+}
+
+Status GraphState::OutcomeOf(const StepNode& node) const {
+  const int run = last_run_.LoadRelaxed();
+  const int ended_in = node.ended_in.LoadRelaxed();
+  return ended_in == run ? Status::kOk : ended_in == -run ? Status::kFailed : Status::kCancelled;
 }
 
 }  // namespace jobpool::detail

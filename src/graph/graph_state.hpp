@@ -43,10 +43,19 @@ class GraphState {
   // Throws std::invalid_argument unless `step` is one of `graph`, which may be null.
   static StepNode& NodeOf(GraphState* graph, Step step);
 
-  // For a run, which has the claim. Throws std::invalid_argument if there is a cycle.
+  Status OutcomeOf(const StepNode& node) const;
+
+  // These three are for a run, which has the claim. The first throws std::invalid_argument.
   void CheckForCycle();
+  // Forgets the last run's outcomes, and returns the number of this one.
+  int BeginRun();
+  // Says that every step has succeeded, and has been rewound.
+  void EndWholeRun() { is_rewound_ = true; }
 
   StepNodes& nodes() { return nodes_; }
+  const StepNodes& nodes() const { return nodes_; }
+  // How many steps depend on none.
+  std::size_t roots() const { return roots_; }
   bool any_takes_token() const { return any_takes_token_; }
 
  private:
@@ -61,6 +70,9 @@ class GraphState {
   StepArena arena_;
   StepNodes nodes_;
   StepEdge* free_edges_ = nullptr;
+  std::size_t roots_ = 0;
+  os::Atomic<int> last_run_{1};
+  bool is_rewound_ = true;
   // How many edges there are, and how many the last RemoveRepeats left.
   std::size_t edges_ = 0;
   std::size_t swept_edges_ = 0;

@@ -76,7 +76,7 @@ bool Runner::Perform(StepNode& step) {
   std::exception_ptr error;
   const auto call = [&] { step.type.run(step.job, run_.token()); };
   const auto record = [&] {
-    step.outcome.Store<os::kRelaxed>(error == nullptr ? Status::kOk : Status::kFailed);
+    step.ended_in.Store<os::kRelaxed>(error == nullptr ? run_.number() : -run_.number());
   };
   RunThen([&] { CallUserCode(run_.engine(), call, error); }, record);
   if (error == nullptr) return true;
@@ -89,7 +89,10 @@ StepNode* Runner::ReleaseSuccessors(const StepNode& step) {
   StepNode* kept = nullptr;
   for (const StepEdge* edge = step.first_edge; edge != nullptr; edge = edge->next) {
     StepNode& later = *edge->later;
-    if (later.dependencies != 1 && later.unmet.Subtract(1) != 1) continue;
+    if (later.dependencies != 1) {
+      if (later.unmet.Subtract(1) != 1) continue;
+      later.Rewind();
+    }
     if (kept == nullptr) {
       kept = &later;
     } else if (bundle_.Add(later)) {

@@ -22,8 +22,12 @@ class StepBundle {
   std::span<StepNode* const> Drain() { return {steps_.data(), std::exchange(size_, 0)}; }
 
  private:
+  // With a quarter as many, a fan of 2 us steps on 64 simulated cores takes over twice as long: the
+  // runners empty each bundle and come for the lock before the next is ready.
+  static constexpr std::size_t kCapacity = 128;
+
   std::size_t size_ = 0;
-  std::array<StepNode*, 32> steps_;
+  std::array<StepNode*, kCapacity> steps_;
 };
 
 }  // namespace jobpool::detail

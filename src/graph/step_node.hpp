@@ -2,7 +2,6 @@
 #pragma once
 
 #include <jobpool/detail/step_type.hpp>
-#include <jobpool/status.hpp>
 #include <os/atomic.hpp>
 
 #include <cstdint>
@@ -25,6 +24,12 @@ struct StepNode {
            std::uint32_t position)
       : type(of_type), job(its_job), label(its_label), index(position) {}
 
+  void SetDependencies(std::uint32_t count) {
+    dependencies = count;
+    Rewind();
+  }
+  void Rewind() { unmet.Store<os::kRelaxed>(dependencies); }
+
   const StepType& type;
   void* const job;
   // Null if it has none.
@@ -36,8 +41,9 @@ struct StepNode {
   // The edges that lead here, and how many of their steps have yet to succeed in this run.
   std::uint32_t dependencies = 0;
   os::Atomic<std::uint32_t> unmet;
-  // It is atomic so that a run can be watched. It orders nothing.
-  os::Atomic<Status> outcome{Status::kCancelled};
+  // The number of the run in which it succeeded, the negative of that if it failed, or 0. It is
+  // atomic so that a run can be watched, and orders nothing.
+  os::Atomic<int> ended_in;
 };
 
 // In the order in which they were added. A node never moves.
