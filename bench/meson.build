@@ -8,6 +8,7 @@ bench_options = {'build_by_default': benchmarks.enabled()}
 bench_harness_dep = declare_dependency(
   link_with: static_library(
     'bench_harness',
+    'harness/graph_shapes.cpp',
     'harness/load.cpp',
     'harness/main.cpp',
     'harness/measure.cpp',
@@ -136,6 +137,9 @@ foreach suffix, library : bench_libraries
         kwargs: bench_options,
       )
     endforeach
+  endif
+  if suffix == '' or fs.is_file(revision_prefix / 'include/jobpool/graph.hpp')
+    programs += {'graphs': 'graphs.cpp'}
   endif
   foreach name, source : programs
     executable(

@@ -18,6 +18,7 @@ from sections import (
     compile_time,
     compose,
     contention,
+    graphs,
     http,
     lanes,
     loads,
@@ -39,6 +40,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "lanes": lanes.lanes,
     "timers": timers.timers,
     "compose": compose.compose,
+    "graphs": graphs.graphs,
     "resources": resources.resources,
     "elastic": resources.elastic,
     "growth": resources.growth,
@@ -54,12 +56,12 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "compare": compare.compare,
 }
 REPEATING = ("overhead", "compare")  # These run only loads that other sections have.
-NOT_IN_COMPARE = (*scaling.LOADS, *paths.LOADS, *backlogs.LOADS, *contention.LOADS)
+NOT_IN_COMPARE = (*scaling.LOADS, *paths.LOADS, *backlogs.LOADS, *contention.LOADS, graphs.SIMULATED)
 LOADS = tuple(dict.fromkeys([*compare.WAYS, *lanes.LOADS, *NOT_IN_COMPARE]))
 POOLS = [pool.name.lower() for pool in pools.SELECTABLE]
 LOAD_GROUPS = {"floods": list(pools.FLOODS)} | {
     group: [load for load in LOADS if load.startswith(f"{group}-")]
-    for group in "stream rounds loops sort keys weights delays stages clear".split()
+    for group in "stream rounds loops sort keys weights delays stages clear graph".split()
 }
 SHORTHANDS = LOAD_GROUPS | {"tbb": ["onetbb", "onetbb-enqueue"]}
 TBB_OF_TARGETS = (2023, 1)
@@ -119,6 +121,7 @@ def sections_with(chosen: Sequence[str]) -> list[str]:
         "lanes": lanes.LOADS,
         "timers": timers.LOADS,
         "compose": compose.LOADS,
+        "graphs": graphs.LOADS,
         "resources": ["lifecycle"],
         "elastic": ["cold"],
         "scaling": scaling.LOADS,

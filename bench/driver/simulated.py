@@ -17,7 +17,10 @@ JOBPOOL = Pool("jobpool", "cores_jobpool")
 TASKFLOW = Pool("Taskflow", "cores_taskflow")
 POOLS = (JOBPOOL, TASKFLOW, Pool("moodycamel", "cores_moodycamel"), Pool("mutex", "cores_mutex"))
 
-COMMON_LOADS = ("stream", "fork-join", "for", "wait-count", "batch", "futures", "spawning", "nested")
+COMMON_LOADS = (
+    *("stream", "fork-join", "for", "wait-count", "batch", "futures", "spawning", "nested"),
+    *("wavefront", "fan"),
+)
 # No peer has lanes, keys or priorities.
 LOADS = (*COMMON_LOADS, "lanes", "keys", "priorities")
 SHARE = "percent_in_jobs"
@@ -28,6 +31,7 @@ MOST_THREADS = 126
 # A job includes a reading of the clock, and its length must fit in half a word.
 SHORTEST_JOB_NS, LONGEST_JOB_NS = 100, 10_000_000
 PUSHED_JOBS = 30_000
+WAVEFRONT_STEPS = 256 * 256
 DIVIDED_WORK_NS = 100_000_000
 TIME_LIMIT_S = 600  # This is the host's time, and only ends a run that would never end.
 
@@ -42,6 +46,8 @@ class Row:
 
     @property
     def jobs(self) -> int:
+        if self.load == "wavefront":
+            return WAVEFRONT_STEPS
         divided = self.load in ("fork-join", "for")
         return max(self.pushers, DIVIDED_WORK_NS // self.job_ns) if divided else PUSHED_JOBS
 
@@ -88,6 +94,9 @@ TARGETS = {
     **on_16_and_64("spawning", 1, 88, 93),
     **on_16_and_64("nested", 1, 75, 80),
 }
+
+# Its target is to be level with Taskflow.
+WAVEFRONT = Row("wavefront", 64, 1, 10_000)
 
 # The chart has a panel for each number of cores and of pushers.
 CURVE_CORES, CURVE_PUSHERS = (16, 64), (1, 8)

@@ -163,6 +163,16 @@ std::span<const Load> AllLoads() {
        .growth = kThreadsAndWork},
       {.name = "stages-200us", .method = kStages, .jobs = 2000, .work = kLongSpin,
        .growth = kThreadsAndWork},
+
+      // `jobs` counts a graph's steps, and `size` is Fibonacci's argument.
+      {.name = "fib-when-all", .method = kFibonacciByWhenAll, .workers = kEveryCpu, .size = 30,
+       .growth = kThreadsAndWork},
+      {.name = "fib-awaits", .method = kFibonacciByAwaits, .workers = kEveryCpu, .size = 30,
+       .growth = kThreadsAndWork},
+      {.name = "graph-chain", .method = kGraphChain, .workers = kEveryCpu, .jobs = 262'144},
+      {.name = "graph-wavefront", .method = kGraphWavefront, .workers = kEveryCpu, .jobs = 262'144},
+      {.name = "graph-packages", .method = kGraphOfPackages, .workers = kEveryCpu, .seconds = 0.3,
+       .work = {.ns = 10'000}},
   });
   // clang-format on
   return kLoads;
@@ -176,7 +186,8 @@ Load Scaled(Load load, double factor) {
     const double size = static_cast<double>(load.size) + std::log(factor) / std::log(growth);
     load.size = static_cast<std::size_t>(std::max(1L, std::lround(size)));
   };
-  if (load.method == Method::kFibonacci || load.method == Method::kFibonacciByFutures) {
+  if (load.method == Method::kFibonacci || load.method == Method::kFibonacciByFutures ||
+      load.method == Method::kFibonacciByWhenAll || load.method == Method::kFibonacciByAwaits) {
     resize(std::numbers::phi);
   }
   if (load.method == Method::kQueens || load.method == Method::kNestedGroups) resize(5);

@@ -64,6 +64,11 @@ enum class Method {
   kWhenAll,
   kSleepers,
   kStages,
+  kFibonacciByWhenAll,
+  kFibonacciByAwaits,
+  kGraphChain,
+  kGraphWavefront,
+  kGraphOfPackages,
 };
 
 // What one job does.

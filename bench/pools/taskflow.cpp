@@ -7,6 +7,7 @@
 
 #include <functional>
 
+#include "harness/graph_loads.hpp"
 #include "harness/job_loads.hpp"
 #include "harness/push_loads.hpp"
 #include "harness/recursive_loads.hpp"
@@ -46,6 +47,21 @@ class TaskGroups {
     fill([&](auto job) { group.silent_async(job); });
     group.corun();
   }
+
+ private:
+  tf::Executor executor_;
+};
+
+class TaskflowGraphs {
+ public:
+  using Graph = tf::Taskflow;
+  using Step = tf::Task;
+
+  explicit TaskflowGraphs(const Load& load) : executor_(load.workers) {}
+
+  static Step Add(Graph& graph, GraphJob job) { return graph.emplace(job); }
+  static void Connect(Step earlier, Step later) { later.succeed(earlier); }
+  void Run(Graph& graph) { executor_.run(graph).wait(); }
 
  private:
   tf::Executor executor_;
@@ -119,7 +135,7 @@ std::map<std::string, Runners> Variants() {
                     {kPipeline, Pipeline},
                     {kFutures, Futures}};
   return {{"", Join({PushRunners<TaskflowPool>(own), JobRunners<TaskflowPool>(),
-                     ForkRunners<TaskGroups>()})}};
+                     ForkRunners<TaskGroups>(), GraphRunners<TaskflowGraphs>()})}};
 }
 
 }  // namespace bench

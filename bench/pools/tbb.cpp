@@ -13,6 +13,7 @@
 
 #include "harness/compose_loads.hpp"
 #include "harness/countdown.hpp"
+#include "harness/graph_loads.hpp"
 #include "harness/job_loads.hpp"
 #include "harness/push_loads.hpp"
 #include "harness/recursive_loads.hpp"
@@ -206,6 +207,8 @@ std::map<std::string, Runners> Variants() {
   using enum Method;
   const Runners own{{kNestedGroups, NestedGroups<Arena>},
                     {kFibonacciByFutures, FibonacciByForks<GroupForks>},
+                    {kFibonacciByWhenAll, WithPeakMemory<FibonacciByForks<GroupForks>>},
+                    {kFibonacciByAwaits, WithPeakMemory<FibonacciByForks<GroupForks>>},
                     {kShortLoops, ShortLoops},
                     {kUrgentInLoop, UrgentInLoop<TwoArenas>},
                     {kSort, Sort},

@@ -64,12 +64,13 @@ class Simulation:
 
 def targets(simulation: Simulation) -> None:
     """every row that has a target"""
-    simulation.judge(simulation.tabulate(simulation.selected(TARGETS), simulation.pools))
+    rows = simulation.selected([*TARGETS, simulated.WAVEFRONT])
+    simulation.judge(simulation.tabulate(rows, simulation.pools))
 
 
 def robustness(simulation: Simulation) -> None:
     """those rows against Taskflow, at transfers of 40 and 120 ns, and on 8 and 32 cores"""
-    usual = simulation.selected(TARGETS)
+    usual = simulation.selected([*TARGETS, simulated.WAVEFRONT])
     rows = [replace(row, transfer_ns=time) for time in OTHER_TRANSFERS_NS for row in usual]
     rows += [replace(row, cores=row.cores // 2) for row in usual]
     pools = [pool for pool in simulation.pools if pool in (JOBPOOL, TASKFLOW)]

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <span>
@@ -125,6 +126,48 @@ void ForkTree(Pool& pool, const Share& share, long first, long last) {
             [&] { ForkTree(pool, share, middle, last); });
 }
 
+// The steps of a square, each after the one above it and the one to its left.
+template <class Graph>
+void BuildWavefront(Graph& graph, const Share& share) {
+  const auto side = static_cast<std::size_t>(std::sqrt(static_cast<double>(share.size)));
+  std::vector<typename Graph::Step> row(side);
+  for (long index = 0; index < share.size; ++index) {
+    const auto number = static_cast<std::size_t>(index);
+    const std::size_t column = number % side;
+    const typename Graph::Step step = graph.Add(share[index]);
+    if (number >= side) Graph::Connect(row[column], step);
+    if (column != 0) Graph::Connect(row[column - 1], step);
+    row[column] = step;
+  }
+}
+
+// One step, then all but one of the others side by side, and then that one.
+template <class Graph>
+void BuildFan(Graph& graph, const Share& share) {
+  const typename Graph::Step first = graph.Add(share[0]);
+  if (share.size == 1) return;
+  const typename Graph::Step last = graph.Add(share[share.size - 1]);
+  for (long index = 1; index < share.size - 1; ++index) {
+    const typename Graph::Step step = graph.Add(share[index]);
+    Graph::Connect(first, step);
+    Graph::Connect(step, last);
+  }
+}
+
+// Each pusher runs a graph of its own, which is built before the clock starts.
+template <class Pool, void (*kBuild)(typename Pool::Graph&, const Share&)>
+double Graphs(const Row& row) {
+  auto& graphs = *new std::vector<typename Pool::Graph>(static_cast<std::size_t>(row.pushers));
+  long pusher = 0;
+  for (auto& graph : graphs) kBuild(graph, ShareOf(row, pusher++));
+  Pool& pool = Begin<Pool>(row);
+  std::vector<std::thread> others;
+  for (auto& graph : std::span(graphs).subspan(1)) others.emplace_back([&] { pool.Run(graph); });
+  pool.Run(graphs.front());
+  for (std::thread& other : others) other.join();
+  return ledger::Close();
+}
+
 struct Load {
   std::string_view name;
   // It returns the virtual nanoseconds that the row took.
@@ -144,6 +187,8 @@ inline constexpr std::array kCommonLoads{
     Load{"futures", Waited<Pool, &Pool::Futures>},
     Load{"spawning", Unwaited<Pool, Spawner<Pool>::PushRoot>},
     Load{"nested", Waited<Pool, &Pool::Nested>},
+    Load{"wavefront", Graphs<Pool, BuildWavefront>},
+    Load{"fan", Graphs<Pool, BuildFan>},
 };
 
 // Each pool's program defines this: the loads that it can run.

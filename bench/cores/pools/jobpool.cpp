@@ -17,6 +17,11 @@ namespace {
 
 class Jobpool {
  public:
+  struct Graph : jobpool::Graph {
+    using Step = jobpool::Step;
+    static void Connect(Step earlier, Step later) { later.After(earlier); }
+  };
+
   explicit Jobpool(std::size_t workers) : pool_(workers, kQueueCapacity) {
     // The machine does not hide the host's files.
     if (jobpool::os::CpuCount() < workers) {
@@ -64,6 +69,8 @@ class Jobpool {
   void Nested(const Share& share) {
     pool_.Submit([&] { Nest(share, 0); }).Get();
   }
+
+  void Run(Graph& graph) { graph.Run(pool_); }
 
   void InOwnLane(const Share& share) {
     jobpool::Lane lane(pool_, {.queue_capacity = kQueueCapacity});

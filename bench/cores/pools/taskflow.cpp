@@ -15,6 +15,12 @@ namespace {
 
 class Taskflow {
  public:
+  struct Graph : tf::Taskflow {
+    using Step = tf::Task;
+    Step Add(Job job) { return emplace(job); }
+    static void Connect(Step earlier, Step later) { later.succeed(earlier); }
+  };
+
   explicit Taskflow(std::size_t workers) : executor_(workers) {}
 
   void Push(std::invocable auto job) { executor_.silent_async(job); }
@@ -62,6 +68,8 @@ class Taskflow {
   void Nested(const Share& share) {
     OnWorker([&] { Nest(share, 0); });
   }
+
+  void Run(Graph& graph) { executor_.run(graph).wait(); }
 
  private:
   void Nest(const Share& share, long index) {
