@@ -54,6 +54,9 @@ class JOBPOOL_API Step {
  private:
   friend class detail::GraphState;
 
+  Step(detail::GraphState* graph, std::uint32_t stamp, std::uint32_t index)
+      : graph_(graph), stamp_(stamp), index_(index) {}
+
   void DependOn(std::initializer_list<Step> earlier) const;
 
   detail::GraphState* graph_ = nullptr;

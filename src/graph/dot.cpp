@@ -44,16 +44,18 @@ std::string_view DotStyleOf(Status outcome) {
 }  // namespace
 
 std::string ToDot(const GraphState& graph) {
-  const StepNodes& nodes = graph.nodes();
+  const StepTable& nodes = graph.nodes();
   std::string dot = "digraph {\n  node [shape=box, style=filled];\n";
   const auto id = [](const StepNode& node) { return 's' + std::to_string(node.index); };
-  for (const StepNode& node : nodes) {
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const StepNode& node = nodes[i];
     dot.append("  ").append(id(node)).append(" [label=");
     AppendDotLabel(dot, NameOfStep(node, Newlines::kKept));
     dot.append(", ").append(DotStyleOf(graph.OutcomeOf(node))).append("];\n");
   }
   std::vector<const StepNode*> last_reached_from(nodes.size());
-  for (const StepNode& node : nodes) {
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const StepNode& node = nodes[i];
     for (const StepEdge* edge = node.first_edge; edge != nullptr; edge = edge->next) {
       if (std::exchange(last_reached_from[edge->later->index], &node) == &node) continue;
       dot.append("  ").append(id(node)).append(" -> ").append(id(*edge->later)).append(";\n");

@@ -37,12 +37,12 @@ using StepPath = std::deque<const StepEdge*>;
 }  // namespace
 
 // A depth-first search, whose path is on the heap.
-void ThrowIfCyclic(StepNodes& nodes) {
+void ThrowIfCyclic(const StepTable& nodes) {
   enum class Mark : std::uint8_t { kUnseen, kOnPath, kCleared };
   std::vector<Mark> marks(nodes.size(), Mark::kUnseen);
   StepPath path;
-  for (StepNode& root : nodes) {
-    const StepEdge entry{&root, nullptr};
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const StepEdge entry{&nodes[i], nullptr};
     const StepEdge* edge = &entry;
     while (edge != nullptr || !path.empty()) {
       if (edge == nullptr) {

@@ -25,7 +25,7 @@ Status Graph::Run(Where where, const GraphOptions& options) {
   if (state_ == nullptr) return Status::kOk;
   GraphState& graph = *state_;
   const GraphState::Claim claim(graph, GraphState::Use::kRun);
-  if (graph.nodes().empty()) return Status::kOk;
+  if (graph.nodes().size() == 0) return Status::kOk;
   graph.CheckForCycle();
   detail::GraphRun run(*where.target().engine, graph, options);
   const auto work = [&run] { return run.Run(); };
@@ -34,10 +34,7 @@ Status Graph::Run(Where where, const GraphOptions& options) {
   return status;
 }
 
-Status Graph::Outcome(Step step) const {
-  const detail::StepNode& node = detail::GraphState::NodeOf(state_, step);
-  return state_->OutcomeOf(node);
-}
+Status Graph::Outcome(Step step) const { return detail::GraphState::OutcomeOf(state_, step); }
 
 std::string Graph::Dot() const {
   return state_ != nullptr ? detail::ToDot(*state_) : detail::ToDot(detail::GraphState());

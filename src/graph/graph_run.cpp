@@ -17,11 +17,11 @@ GraphRun::GraphRun(Engine& engine, GraphState& graph, const GraphOptions& option
       crew_(graph.nodes().size()) {
   number_ = graph.BeginRun();
   StepBundle roots;
-  auto node = graph.nodes().begin();
-  for (std::size_t left = graph.roots(); left != 0; ++node) {
-    if (node->dependencies != 0) continue;
+  for (std::size_t i = 0, left = graph.roots(); left != 0; ++i) {
+    StepNode& node = graph.nodes()[i];
+    if (node.dependencies != 0) continue;
     --left;
-    if (roots.Add(*node)) crew_.ready().Push(roots.Drain());
+    if (roots.Add(node)) crew_.ready().Push(roots.Drain());
   }
   crew_.ready().Push(roots.Drain());
 }

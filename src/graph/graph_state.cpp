@@ -1,6 +1,7 @@
 #include "graph/graph_state.hpp"
 
 #include <os/clock.hpp>
+#include <os/compiler.hpp>
 
 #include "graph/find_cycle.hpp"
 #include "graph/ready_steps.hpp"
@@ -16,14 +17,14 @@
 namespace jobpool::detail {
 namespace {
 
-[[noreturn]] void ThrowGraphInUse(GraphState::Use wanted, GraphState::Use found) {
+[[noreturn]] JOBPOOL_NOINLINE void ThrowGraphInUse(GraphState::Use wanted, GraphState::Use found) {
   using Use = GraphState::Use;
   throw std::logic_error(std::string("jobpool: a graph cannot be ") +
                          (wanted == Use::kRun ? "run" : "changed") + " while it " +
                          (found == Use::kRun ? "runs" : "is being changed"));
 }
 
-[[noreturn]] void ThrowStrayStep(bool is_empty) {
+[[noreturn]] JOBPOOL_NOINLINE void ThrowStrayStep(bool is_empty) {
   throw std::invalid_argument(is_empty ? "jobpool: the Step is empty, as no Graph::Add returned it"
                                        : "jobpool: the step belongs to another graph");
 }
@@ -41,31 +42,28 @@ GraphState::GraphState()
     : stamp_(static_cast<std::uint32_t>(os::Now().time_since_epoch().count())) {}
 
 GraphState::~GraphState() {
-  for (const StepNode& node : nodes_) {
-    if (node.type.destroy != nullptr) node.type.destroy(node.job);
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    const StepNode& node = nodes_[i];
+    if (node.type->destroy != nullptr) node.type->destroy(node.job);
   }
 }
 
 // The job is moved last, so it stays with the caller if there is no memory.
-Step GraphState::Add(const StepType& type, StepMaker maker, std::string_view label) {
+JOBPOOL_FLATTEN Step GraphState::Add(const StepType& type, StepMaker maker,
+                                     std::string_view label) {
   const Claim claim(*this, Use::kChange);
   const std::size_t index = nodes_.size();
   if (index == ReadySteps::kMost) throw std::length_error("jobpool: the graph has too many steps");
-  Step step;
-  step.graph_ = this;
-  step.stamp_ = stamp_;
-  step.index_ = static_cast<std::uint32_t>(index);
-  void* const job = arena_.Allocate(type.size, type.alignment);
-  nodes_.emplace_back(type, job, label.empty() ? nullptr : Keep(label), step.index_);
-  try {
-    maker(job);
-  } catch (...) {
-    nodes_.pop_back();
-    throw;
-  }
+  StepNode& node = nodes_.Next();
+  node.type = &type;
+  node.job = arena_.Allocate(type.size, type.alignment);
+  node.label = label.empty() ? nullptr : Keep(label);
+  node.index = static_cast<std::uint32_t>(index);
+  maker(node.job);
+  nodes_.KeepNext();
   ++roots_;
   any_takes_token_ |= type.takes_token;
-  return step;
+  return {this, stamp_, node.index};
 }
 
 const std::string_view* GraphState::Keep(std::string_view label) {
@@ -76,35 +74,35 @@ const std::string_view* GraphState::Keep(std::string_view label) {
   return ::new (view) View(bytes, label.size());
 }
 
-StepNode& GraphState::NodeOf(GraphState* graph, Step step) {
-  if (graph == nullptr || step.graph_ != graph || step.stamp_ != graph->stamp_) {
-    ThrowStrayStep(step.graph_ == nullptr);
-  }
-  return graph->nodes_[step.index_];
+void GraphState::RequireOwn(Step step) const {
+  if (step.graph_ != this || step.stamp_ != stamp_) ThrowStrayStep(step.graph_ == nullptr);
 }
 
-void GraphState::Connect(Step later, std::initializer_list<Step> earlier) {
+JOBPOOL_FLATTEN void GraphState::Connect(Step later, std::initializer_list<Step> earlier) {
   if (later.graph_ == nullptr) ThrowStrayStep(true);
   GraphState& graph = *later.graph_;
   const Claim claim(graph, Use::kChange);
-  StepNode& node = NodeOf(&graph, later);
-  for (const Step step : earlier) NodeOf(&graph, step);
+  graph.RequireOwn(later);
+  for (const Step step : earlier) graph.RequireOwn(step);
+  StepNode& node = graph.nodes_[later.index_];
   if (graph.may_have_repeats_ && graph.edges_ > 2 * graph.swept_edges_ + graph.nodes_.size()) {
     graph.RemoveRepeats();
   }
   if (earlier.size() > std::numeric_limits<std::uint32_t>::max() - node.dependencies) {
     throw std::length_error("jobpool: the step has too many dependencies");
   }
-  graph.ReserveEdges(earlier.size());
+  if (earlier.size() > 1) graph.ReserveEdges(earlier.size());
   for (const Step step : earlier) graph.AddEdge(graph.nodes_[step.index_], node);
 }
 
 void GraphState::ReserveEdges(std::size_t count) {
   for (const StepEdge* edge = free_edges_; edge != nullptr && count != 0; edge = edge->next)
     --count;
-  for (; count != 0; --count) {
-    FreeEdge(*::new (arena_.Allocate(sizeof(StepEdge), alignof(StepEdge))) StepEdge);
-  }
+  for (; count != 0; --count) FreeEdge(NewEdge());
+}
+
+StepEdge& GraphState::NewEdge() {
+  return *::new (arena_.Allocate(sizeof(StepEdge), alignof(StepEdge))) StepEdge;
 }
 
 void GraphState::FreeEdge(StepEdge& edge) { edge.next = std::exchange(free_edges_, &edge); }
@@ -117,10 +115,11 @@ void GraphState::AddEdge(StepNode& earlier, StepNode& later) {
     if (last->later == &later) return;
     may_have_repeats_ = true;
   }
+  StepEdge* const edge =
+      free_edges_ != nullptr ? std::exchange(free_edges_, free_edges_->next) : &NewEdge();
   ++edges_;
   if (earlier.index >= later.index) has_backward_edge_ = true;
   may_have_cycle_ = has_backward_edge_;
-  StepEdge* const edge = std::exchange(free_edges_, free_edges_->next);
   *edge = {&later, nullptr};
   (last != nullptr ? last->next : earlier.first_edge) = edge;
   earlier.last_edge = edge;
@@ -129,9 +128,10 @@ void GraphState::AddEdge(StepNode& earlier, StepNode& later) {
 }
 
 // It is called when the edges have doubled, so it costs a constant for each.
-void GraphState::RemoveRepeats() {
+JOBPOOL_NOINLINE void GraphState::RemoveRepeats() {
   std::vector<const StepNode*> last_reached_from(nodes_.size());
-  for (StepNode& node : nodes_) {
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    StepNode& node = nodes_[i];
     for (StepEdge** link = &node.first_edge; *link != nullptr;) {
       StepEdge& edge = **link;
       if (std::exchange(last_reached_from[edge.later->index], &node) != &node) {
@@ -157,14 +157,20 @@ void GraphState::CheckForCycle() {
 // Every step then has that run's number, and two numbers are enough.
 int GraphState::BeginRun() {
   if (!std::exchange(is_rewound_, false)) {
-    for (StepNode& node : nodes_) {
-      node.Rewind();
-      node.ended_in.Store<os::kRelaxed>(0);
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      nodes_[i].Rewind();
+      nodes_[i].ended_in.Store<os::kRelaxed>(0);
     }
   }
   const int run = last_run_.LoadRelaxed() == 1 ? 2 : 1;
   last_run_.Store<os::kRelaxed>(run);
   return run;
+}
+
+Status GraphState::OutcomeOf(const GraphState* graph, Step step) {
+  if (graph == nullptr) ThrowStrayStep(step.graph_ == nullptr);
+  graph->RequireOwn(step);
+  return graph->OutcomeOf(graph->nodes_[step.index_]);
 }
 
 Status GraphState::OutcomeOf(const StepNode& node) const {

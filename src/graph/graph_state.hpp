@@ -5,7 +5,7 @@
 #include <os/atomic.hpp>
 
 #include "graph/step_arena.hpp"
-#include "graph/step_node.hpp"
+#include "graph/step_table.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -41,8 +41,7 @@ class GraphState {
   static void Connect(Step later, std::initializer_list<Step> earlier);
 
   // Throws std::invalid_argument unless `step` is one of `graph`, which may be null.
-  static StepNode& NodeOf(GraphState* graph, Step step);
-
+  static Status OutcomeOf(const GraphState* graph, Step step);
   Status OutcomeOf(const StepNode& node) const;
 
   // These three are for a run, which has the claim. The first throws std::invalid_argument.
@@ -52,15 +51,16 @@ class GraphState {
   // Says that every step has succeeded, and has been rewound.
   void EndWholeRun() { is_rewound_ = true; }
 
-  StepNodes& nodes() { return nodes_; }
-  const StepNodes& nodes() const { return nodes_; }
+  const StepTable& nodes() const { return nodes_; }
   // How many steps depend on none.
   std::size_t roots() const { return roots_; }
   bool any_takes_token() const { return any_takes_token_; }
 
  private:
+  void RequireOwn(Step step) const;
   const std::string_view* Keep(std::string_view label);
   void ReserveEdges(std::size_t count);
+  StepEdge& NewEdge();
   void FreeEdge(StepEdge& edge);
   void AddEdge(StepNode& earlier, StepNode& later);
   void RemoveRepeats();
@@ -68,7 +68,7 @@ class GraphState {
   const std::uint32_t stamp_;
   os::Atomic<Use> use_;
   StepArena arena_;
-  StepNodes nodes_;
+  StepTable nodes_;
   StepEdge* free_edges_ = nullptr;
   std::size_t roots_ = 0;
   os::Atomic<int> last_run_{1};

@@ -74,7 +74,7 @@ StepNode* Runner::TakeStep() {
 bool Runner::Perform(StepNode& step) {
   if (run_.Skips()) return false;
   std::exception_ptr error;
-  const auto call = [&] { step.type.run(step.job, run_.token()); };
+  const auto call = [&] { step.type->run(step.job, run_.token()); };
   const auto record = [&] {
     step.ended_in.Store<os::kRelaxed>(error == nullptr ? run_.number() : -run_.number());
   };

@@ -1,6 +1,8 @@
 // Memory for a graph's jobs, labels and dependencies, which are all freed together.
 #pragma once
 
+#include <os/compiler.hpp>
+
 #include <algorithm>
 #include <cstddef>
 #include <memory>
@@ -25,7 +27,7 @@ class StepArena {
   // Anything larger that does not fit gets a block to itself, and the current block stays in use.
   static constexpr std::size_t kLargestShared = 128;
 
-  void* AllocateAfresh(std::size_t size, std::size_t alignment) {
+  JOBPOOL_NOINLINE void* AllocateAfresh(std::size_t size, std::size_t alignment) {
     std::size_t padded = size + alignment - 1;
     if (padded > kLargestShared) {
       void* block = AddBlock(padded);

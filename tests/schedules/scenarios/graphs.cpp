@@ -75,8 +75,7 @@ SCENARIO(OrderAGraphsStepSeesBothItsDependencies, kSmall) {
 }
 
 SCENARIO(OrderAGraphsReadyStepPassesToItsTaker, kSmall) {
-  constexpr jobpool::detail::StepType kType{};
-  jobpool::detail::StepNode node(kType, nullptr, nullptr, 0);
+  jobpool::detail::StepNode node;
   jobpool::detail::ReadySteps ready(1);
   Checked<int> input;
   bool taken = false;
