@@ -45,7 +45,11 @@ class JOBPOOL_API Step {
   // runs. If it throws, it adds no dependency.
   template <std::convertible_to<Step>... Steps>
   Step After(const Steps&... earlier) const {
-    DependOn({earlier...});
+    if constexpr (sizeof...(earlier) == 1) {
+      DependOnOne(*this, earlier...);
+    } else {
+      DependOnEach(*this, {earlier...});
+    }
     return *this;
   }
 
@@ -57,7 +61,9 @@ class JOBPOOL_API Step {
   Step(detail::GraphState* graph, std::uint32_t stamp, std::uint32_t index)
       : graph_(graph), stamp_(stamp), index_(index) {}
 
-  void DependOn(std::initializer_list<Step> earlier) const;
+  // The first is only quicker.
+  static void DependOnOne(Step later, Step earlier);
+  static void DependOnEach(Step later, std::initializer_list<Step> earlier);
 
   detail::GraphState* graph_ = nullptr;
   // It tells the graph from an earlier one at the same address.

@@ -9,8 +9,10 @@
 
 namespace jobpool {
 
-void Step::DependOn(std::initializer_list<Step> earlier) const {
-  detail::GraphState::Connect(*this, earlier);
+void Step::DependOnOne(Step later, Step earlier) { detail::GraphState::Connect(later, earlier); }
+
+void Step::DependOnEach(Step later, std::initializer_list<Step> earlier) {
+  detail::GraphState::Connect(later, earlier);
 }
 
 Graph::~Graph() { delete state_; }

@@ -78,7 +78,8 @@ void GraphState::RequireOwn(Step step) const {
   if (step.graph_ != this || step.stamp_ != stamp_) ThrowStrayStep(step.graph_ == nullptr);
 }
 
-JOBPOOL_FLATTEN void GraphState::Connect(Step later, std::initializer_list<Step> earlier) {
+template <std::size_t kCount>
+void GraphState::ConnectEach(Step later, std::span<const Step, kCount> earlier) {
   if (later.graph_ == nullptr) ThrowStrayStep(true);
   GraphState& graph = *later.graph_;
   const Claim claim(graph, Use::kChange);
@@ -93,6 +94,14 @@ JOBPOOL_FLATTEN void GraphState::Connect(Step later, std::initializer_list<Step>
   }
   if (earlier.size() > 1) graph.ReserveEdges(earlier.size());
   for (const Step step : earlier) graph.AddEdge(graph.nodes_[step.index_], node);
+}
+
+JOBPOOL_FLATTEN void GraphState::Connect(Step later, Step earlier) {
+  ConnectEach(later, std::span<const Step, 1>(&earlier, 1));
+}
+
+void GraphState::Connect(Step later, std::initializer_list<Step> earlier) {
+  ConnectEach(later, std::span(earlier.begin(), earlier.size()));
 }
 
 void GraphState::ReserveEdges(std::size_t count) {

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string_view>
 
 namespace jobpool::detail {
@@ -36,8 +37,9 @@ class GraphState {
   GraphState(const GraphState&) = delete;
   GraphState& operator=(const GraphState&) = delete;
 
-  // These two take the claim, and change nothing if they throw.
+  // These take the claim, and change nothing if they throw.
   Step Add(const StepType& type, StepMaker maker, std::string_view label);
+  static void Connect(Step later, Step earlier);
   static void Connect(Step later, std::initializer_list<Step> earlier);
 
   // Throws std::invalid_argument unless `step` is one of `graph`, which may be null.
@@ -57,6 +59,8 @@ class GraphState {
   bool any_takes_token() const { return any_takes_token_; }
 
  private:
+  template <std::size_t kCount>
+  static void ConnectEach(Step later, std::span<const Step, kCount> earlier);
   void RequireOwn(Step step) const;
   const std::string_view* Keep(std::string_view label);
   void ReserveEdges(std::size_t count);
