@@ -22,7 +22,7 @@ Runner::Runner(GraphRun& run, const Runner* parent)
       parent_(parent),
       helpers_(run.engine(), seat_.deque,
                {[](void* self) { static_cast<Runner*>(self)->Answer(); }, this}),
-      next_look_(parent != nullptr ? os::Now() + tuning::kLookForUrgentJob : os::kNever) {}
+      next_look_(parent != nullptr ? os::Now() + tuning::kLookForUrgentJob : os::Time()) {}
 
 void Runner::Work() {
   const auto run = [this] {
@@ -48,7 +48,7 @@ void Runner::Work() {
 void Runner::RunSteps() {
   for (StepNode* step = nullptr; step != nullptr || (step = TakeStep()) != nullptr;) {
     step = Perform(*step) ? ReleaseSuccessors(*step) : nullptr;
-    if (parent_ != nullptr && GivesWay()) {
+    if (GivesWay()) {
       if (step != nullptr) run_.crew().Share({&step, 1});
       return run_.crew().Leave(seat_);
     }
@@ -105,17 +105,18 @@ StepNode* Runner::ReleaseSuccessors(const StepNode& step) {
 
 void Runner::ShareBundle() { Recruit(run_.crew().Share(bundle_.Drain())); }
 
-// Whether this helper should leave for a more urgent job (P15). It would free no worker while it
-// has helpers of its own, so those go first.
+// Whether this runner should leave for a more urgent job (P15). It would free no worker if it is
+// the first, or has helpers of its own. One that stays asks for help with what others left behind.
 bool Runner::GivesWay() {
   Engine& engine = run_.engine();
   if (!engine.HasUsedSchedule()) return false;
   const os::Time now = os::Now();
   if (now < next_look_) return false;
   next_look_ = now + tuning::kLookForUrgentJob;
-  if (!UrgentJobWaits(engine, seat_.deque.lane, seat_.deque.priority)) return false;
-  WithdrawOffers();
-  if (!helpers_.AnyRuns()) return true;
+  if (parent_ != nullptr && UrgentJobWaits(engine, seat_.deque.lane, seat_.deque.priority)) {
+    WithdrawOffers();
+    if (!helpers_.AnyRuns()) return true;
+  }
   Recruit(run_.crew().ready().Size());
   return false;
 }

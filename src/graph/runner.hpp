@@ -54,7 +54,7 @@ class Runner {
   LooseForks helpers_;
   // Its forks that are on offer, or whose thieves are on their way.
   os::Atomic<std::size_t> unanswered_;
-  // When a helper next looks for a more urgent job.
+  // When GivesWay next looks at the pool.
   os::Time next_look_;
   StepBundle bundle_;
 };

@@ -226,12 +226,16 @@ SCENARIO(AGraphsRunnersDoNotPileUpOnAThread, kLarge) {
   for (const auto& own : frames) EXPECT(own.size() <= 1);
 }
 
-SCENARIO(P15AGraphsHelperGivesWayToAnUrgentJob, kLarge) {
+// Three chains of ten seconds, run by the first runner, its helper, and that one's helper. Only the
+// last can free a worker, and its chain goes on beside the others once the urgent job has ended.
+SCENARIO(P15AGraphsHelperGivesWayToAnUrgentJobAndIsReplaced, kLarge) {
   TrackedGraph steps;
-  for (int chain = 0; chain < 3; ++chain) {
-    std::vector<TrackedGraph::Entry*> last;
-    for (int i = 0; i < 8; ++i) last = {steps.Add([] { Sleep(1s); }, last)};
-  }
+  const auto add_chain = [&](std::vector<TrackedGraph::Entry*> last) {
+    for (int i = 0; i < 10; ++i) last = {steps.Add([] { Sleep(1s); }, last)};
+  };
+  add_chain({});
+  TrackedGraph::Entry* const split = steps.Add();
+  add_chain({split}), add_chain({split});
   MixedRig rig({.workers = 3});
   const Stopwatch watch;
   const jobpool::Future<void> run = Begin(*rig, [&] { steps.RunWhole(*rig); });
@@ -240,7 +244,8 @@ SCENARIO(P15AGraphsHelperGivesWayToAnUrgentJob, kLarge) {
   // The helper's first look is without the lock, and the model would let that be stale for ever.
   Settle();
   EXPECT(urgent.Wait() == Status::kOk && watch.Now() < 4s);
-  EXPECT(run.Wait() == Status::kOk);
+  Settle();
+  EXPECT(run.Wait() == Status::kOk && watch.Now() < 12s);
 }
 
 SCENARIO(P2AGraphKeepsToItsLane, kLarge) {
@@ -278,6 +283,16 @@ SCENARIO(P8AGraphsStepEndsItsThread, kLarge) {
     EXPECT(rig.Errors() == 1 && !last->branch.Began());
     EXPECT(steps.graph.Outcome((is_helpers ? right : left)->step) == Status::kFailed);
   }
+}
+
+SCENARIO(P8AGraphsStepThatEndsItsThreadStopsTheOthers, kLarge) {
+  Latch taken;
+  jobpool::Graph graph;
+  graph.Add([&] { taken.Wait(), EndThread(); });
+  graph.Add([&](const std::stop_token& token) { taken.CountDown(), WaitForStop(token); });
+  Rig rig(2, 1);
+  OnAWorker(rig, [&] { graph.Run(*rig); });
+  EXPECT(rig.Errors() == 1);
 }
 
 SCENARIO(P8AGraphsIdleRunnerEndsItsThreadInAStepsFork, kLarge) {
