@@ -56,7 +56,13 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "compare": compare.compare,
 }
 REPEATING = ("overhead", "compare")  # These run only loads that other sections have.
-NOT_IN_COMPARE = (*scaling.LOADS, *paths.LOADS, *backlogs.LOADS, *contention.LOADS, graphs.SIMULATED)
+NOT_IN_COMPARE = (
+    *scaling.LOADS,
+    *paths.LOADS,
+    *backlogs.LOADS,
+    *contention.LOADS,
+    graphs.SIMULATED,
+)
 LOADS = tuple(dict.fromkeys([*compare.WAYS, *lanes.LOADS, *NOT_IN_COMPARE]))
 POOLS = [pool.name.lower() for pool in pools.SELECTABLE]
 LOAD_GROUPS = {"floods": list(pools.FLOODS)} | {

@@ -29,8 +29,8 @@ def graphs(bench: Bench) -> None:
     """parallel tasks against `tbb::task_group`, and Graph against Taskflow"""
     workers = bench.describe("graph-chain")["workers"]
     report.paragraph(
-        f"Times are for a whole recursion or for each step, with {workers} threads working. Those of"
-        " oneTBB include the calling thread."
+        f"Times are for a whole recursion or for each step, with {workers} threads working."
+        " Those of oneTBB include the calling thread."
     )
     for load in bench.loads(*TASKS):
         tasks(bench, load)

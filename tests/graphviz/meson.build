@@ -6,5 +6,11 @@ if graphviz.found()
     dependencies: jobpool_dep,
     override_options: ['optimization=0'],
   )
-  test('graphviz', python, args: [files('graphviz_test.py'), print_dot, graphviz.full_path()], suite: 'adapters', timeout: 120)
+  test(
+    'graphviz',
+    python,
+    args: [files('graphviz_test.py'), print_dot, graphviz.full_path()],
+    suite: 'adapters',
+    timeout: 120,
+  )
 endif
