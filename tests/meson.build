@@ -28,6 +28,7 @@ subdir('stress')
 if on_linux_itself
   subdir('schedules')
   subdir('adapters')
+  subdir('graphviz')
   subdir('apple')
   subdir('install')
   subdir('docs')

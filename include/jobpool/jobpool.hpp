@@ -12,6 +12,7 @@
 #include <jobpool/fork_join.hpp>
 #include <jobpool/func_pool.hpp>
 #include <jobpool/future.hpp>
+#include <jobpool/graph.hpp>
 #include <jobpool/job.hpp>
 #include <jobpool/job_queue.hpp>
 #include <jobpool/lane.hpp>

@@ -16,6 +16,7 @@
 #include <jobpool/detail/adapter_sync.hpp>
 #include <jobpool/detail/lane_totals.hpp>
 #include <jobpool/detail/pool_access.hpp>
+#include <jobpool/detail/utf8.hpp>
 #include <jobpool/options.hpp>
 #include <jobpool/pool.hpp>
 #include <jobpool/status.hpp>
@@ -32,36 +33,9 @@
 namespace jobpool {
 namespace detail {
 
-// The length of the well-formed UTF-8 character that starts `text`, or 0 (Unicode, table 3-7).
-inline std::size_t Utf8Length(std::string_view text) {
-  const auto byte = [text](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
-  const unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  if (byte(1) < low || byte(1) > high) return 0;
-  for (std::size_t i = 2; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-  }
-  return length;
-}
-
 // Prometheus rejects a whole scrape for one label that is not UTF-8, so such bytes become "\xFF".
 // prometheus-cpp itself escapes quotes, backslashes and newlines.
-inline std::string LabelValue(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
-  std::string value;
-  while (!text.empty()) {
-    const std::size_t length = Utf8Length(text);
-    const unsigned first = static_cast<unsigned char>(text.front());
-    value += text.substr(0, length);
-    if (length == 0) value += {'\\', 'x', kDigits[first / 16], kDigits[first % 16]};
-    text.remove_prefix(length != 0 ? length : 1);
-  }
-  return value;
-}
+inline std::string LabelValue(std::string_view text) { return ToUtf8(text); }
 
 }  // namespace detail
 

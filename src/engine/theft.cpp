@@ -161,6 +161,17 @@ bool Theft::StealPartOf(const Theft& awaited) {
   return further != nullptr && StealPartOf(*further);
 }
 
+// `awaited` is set before the mark that a failed steal leaves, so whoever finds that sees it.
+bool Theft::HelpOnce(Engine& engine, ForkDeque& own) {
+  Theft part(own);
+  if (!part.StealPartOf(*own.awaited.LoadRelaxed())) return false;
+  own.awaited.Store<os::kRelaxed>(nullptr);
+  const os::Unlocked unlocked(own.mutex);
+  // End takes another deque's lock, so it must come before this one is taken again.
+  RunThen([&] { part.RunPart(engine); }, [&] { part.End(); });
+  return true;
+}
+
 bool Theft::Await(Engine& engine, Fork& fork, bool helps) {
   ForkDeque& own = *fork.deque;
   const os::PromptLock lock(own.mutex);
@@ -168,16 +179,8 @@ bool Theft::Await(Engine& engine, Fork& fork, bool helps) {
   const bool had_ended = fork.theft == nullptr;
   try {
     while (fork.theft != nullptr) {
-      // This comes before the mark that a failed steal leaves, so whoever finds that sees this.
       own.awaited.Store<os::kRelaxed>(fork.theft);
-      if (Theft part(own); helps && part.StealPartOf(*fork.theft)) {
-        own.awaited.Store<os::kRelaxed>(nullptr);
-        const os::Unlocked unlocked(own.mutex);
-        // End takes another deque's lock, so it must come before this one is taken again.
-        RunThen([&] { part.RunPart(engine); }, [&] { part.End(); });
-      } else {
-        Sleep(own);
-      }
+      if (!helps || !HelpOnce(engine, own)) Sleep(own);
     }
   } catch (...) {
     // This thread is being ended, but the thief is still using its stack.

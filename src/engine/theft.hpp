@@ -30,6 +30,9 @@ class Theft {
   // For the owner of a fork that was stolen. It returns once the branch has ended, and says whether
   // that was so already. If the thread `helps`, it runs parts of that branch meanwhile.
   static bool Await(Engine& engine, Fork& fork, bool helps) EXCLUDES(engine);
+  // One step of that, for an owner that has set `own.awaited`. If that branch has a part to steal,
+  // it runs the part without the lock, and returns true.
+  static bool HelpOnce(Engine& engine, ForkDeque& own) REQUIRES(own.mutex);
   // For a thread whose deque was found empty and has a fork again. It wakes the owners that wait
   // for the branches which it is running, so that they can help. One further up a chain of thieves
   // sleeps on, which costs parallelism but holds nobody up.

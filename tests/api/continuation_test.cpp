@@ -22,7 +22,7 @@ struct Recover {
     }
   }
 };
-using Step = std::function<int(int)>;
+using IntStep = std::function<int(int)>;
 
 Future<int> Chain(Future<int> head, int links) {
   for (int i = 0; i < links; ++i) head = std::move(head).Then(AddOne());
@@ -51,7 +51,7 @@ TEST_CASE("P13: a continuation is held, passes the bound, and is never called by
   CHECK(pool.Stats().overflowed == 3);
   gate.Open();
   CHECK(chain.Wait() == Status::kOk);
-  const Step on_a_worker = [](int value) { return WorkerIndex() ? value : -1; };
+  const IntStep on_a_worker = [](int value) { return WorkerIndex() ? value : -1; };
   CHECK(std::move(chain).Then(on_a_worker).Get() == 3);
 }
 
@@ -158,13 +158,13 @@ TEST_CASE("P7: a waiter runs what its future waits for in its own pool") {
     lane.WaitIdle();
     CHECK(in_lane.Ready());
   });
-  const Step blocks = [&](int value) { return value + Chain(pool.Submit(Return{1}), 1).Get(); };
+  const IntStep blocks = [&](int value) { return value + Chain(pool.Submit(Return{1}), 1).Get(); };
   CHECK(pool.Submit(Return{1}).Then(blocks).Get() == 3);
 }
 
 TEST_CASE("With callers_help, the waiter may run a whole chain") {
   Pool pool({.workers = 1, .callers_help = true});
-  const Step on_caller = [caller = std::this_thread::get_id()](int count) {
+  const IntStep on_caller = [caller = std::this_thread::get_id()](int count) {
     return count + (std::this_thread::get_id() == caller ? 1 : 0);
   };
   CHECK(
@@ -201,7 +201,7 @@ TEST_CASE("Then names what is wrong, and leaves the future with its caller") {
                        std::invalid_argument);
   Future<int> future = pool.Submit(Return{1});
   // NOLINTBEGIN(bugprone-use-after-move)
-  CHECK_THROWS_AS(std::move(future).Then(Step()), std::invalid_argument);
+  CHECK_THROWS_AS(std::move(future).Then(IntStep()), std::invalid_argument);
   CHECK(future.Get() == 1);
   CHECK_THROWS_WITH(std::move(future).Catch(Recover()), doctest::Contains("was read"));
   // NOLINTEND(bugprone-use-after-move)

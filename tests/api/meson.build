@@ -22,6 +22,8 @@ api_test = executable(
   'for_each_test.cpp',
   'fork_join_test.cpp',
   'future_test.cpp',
+  'graph_run_test.cpp',
+  'graph_test.cpp',
   'helping_test.cpp',
   'job_test.cpp',
   'key_test.cpp',

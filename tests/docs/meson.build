@@ -31,6 +31,7 @@ examples_test = executable(
   'basics_test.cpp',
   'composing_test.cpp',
   'forks_test.cpp',
+  'graphs_test.cpp',
   'headers_test.cpp',
   'lanes_test.cpp',
   'recipes_test.cpp',

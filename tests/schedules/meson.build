@@ -55,6 +55,7 @@ schedules = executable(
   'scenarios/front.cpp',
   'scenarios/futures.cpp',
   'scenarios/giving_way.cpp',
+  'scenarios/graphs.cpp',
   'scenarios/helping.cpp',
   'scenarios/keys.cpp',
   'scenarios/lanes.cpp',

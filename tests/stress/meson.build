@@ -85,6 +85,7 @@ if on_linux_itself or (os_backend == 'windows' and is_static and cpp.get_id() ==
       'faults/compose_test.cpp',
       'faults/fault.cpp',
       'faults/fork_heap_test.cpp',
+      'faults/graph_heap_test.cpp',
       'faults/heap.cpp',
       'faults/heap_test.cpp',
       'faults/lane_heap_test.cpp',
