@@ -56,6 +56,7 @@ void ForEachWorker(Engine& engine, Visitor visit) NO_THREAD_SAFETY_ANALYSIS {
 void AddToLook(Engine& engine, Look& look) NO_THREAD_SAFETY_ANALYSIS {
   const Timers& timers = engine.timers();
   const os::Time next_timer = engine.NextTimer();
+  if (engine.clock().HasPassed(next_timer)) engine.effects().Add(Effects::kDispatcher);
   const bool may_start = engine.Unclaimed() != 0 && engine.workers().AnyToSpare();
   if (may_start || engine.workers().counts().arriving != 0 || timers.HasChoresUnderWay() ||
       engine.clock().HasPassed(next_timer)) {
@@ -82,13 +83,8 @@ class Advancer {
   void AdvanceBy(Duration span) {
     const os::Time end = Deadline(span).From(time_.clock().Now());
     GiveJobsMoreTime();
-    for (os::Time next = AwaitRest(); next <= end && next != os::kNever; next = AwaitRest()) {
+    for (os::Time next = AwaitRest(); next <= end && next != os::kNever; next = AwaitRest())
       time_.MoveTo(next);
-      ForEachPool(time_, [](Engine& engine) NO_THREAD_SAFETY_ANALYSIS {
-        if (engine.clock().HasPassed(engine.NextTimer()))
-          engine.effects().Add(Effects::kDispatcher);
-      });
-    }
     if (end != os::kNever) time_.MoveTo(end);
   }
 

@@ -27,6 +27,7 @@ class Tree {
   T* Front() const { return static_cast<T*>(first_); }
   T* Back() const { return static_cast<T*>(last_); }
   static T* After(T& element) { return static_cast<T*>(Neighbour(&element, kRight)); }
+  static T* Before(T& element) { return static_cast<T*>(Neighbour(&element, kLeft)); }
 
   // The first element for which `is_before` is false. It must be true of all that precede that.
   template <std::predicate<const T&> IsBefore>

@@ -36,8 +36,8 @@ class PushContext {
 
   // If the job is accepted with this, HandOver must follow.
   Acceptance AcceptNow(const Engine& engine) const {
-    if (origin_ == nullptr) return Acceptance(engine.AcceptedAt());
-    origin_->accepted_at = engine.AcceptedAt();
+    if (origin_ == nullptr) return Acceptance(engine.NowIfTimed());
+    origin_->accepted_at = engine.NowIfTimed();
     return Acceptance(*origin_);
   }
   void HandOver() { static_cast<void>(origin_.release()); }

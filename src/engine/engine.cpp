@@ -220,6 +220,15 @@ void Engine::Prefetch() const {
   backlog_.queue().PrefetchOldestTicket();
 }
 
+bool Engine::UrgentJobWaits(const LaneState& lane, int priority) const {
+  if (!workers_.AnyToSpare() && backlog_.Outranks(lane.UrgencyOf(priority))) return true;
+  const bool has_only_this_slot =
+      lane.FreeSlots() == 0 || (lane.has_local_priorities && !workers_.AnyToSpare());
+  if (!has_only_this_slot || backlog_.schedule().paused()) return false;
+  Conditions* const first = lane.FirstReady();
+  return first != nullptr && first->priority > priority && lane.Allows(first->ticket().gate());
+}
+
 // --- Accepting a job ---
 
 JOBPOOL_NOINLINE void Engine::CatchUp() {
@@ -232,7 +241,7 @@ JOBPOOL_NOINLINE void Engine::CatchUp() {
 std::size_t Engine::TryAcceptEach(const Offer& offer, std::span<void* const> sources) {
   if (!lifecycle_.IsOpen()) return 0;
   return backlog_.AddEach(offer, sources.first(std::min(Room(), sources.size())),
-                          Acceptance(AcceptedAt()));
+                          Acceptance(NowIfTimed()));
 }
 
 // These two look at what the workers have done only if they have to.

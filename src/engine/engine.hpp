@@ -105,7 +105,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   // Null unless the pool has a TestClock.
   TestTime* test_time() const { return test_time_.get(); }
   // These three are for a job's Acceptance. The second throws std::bad_alloc.
-  os::Time AcceptedAt() const { return config_.times_jobs ? clock().Now() : os::Time(); }
+  os::Time NowIfTimed() const { return config_.times_jobs ? clock().Now() : os::Time(); }
   Origin::Owner MakeOrigin(Context context) {
     return Origin::Make(ticket_memory_, ShardOf(identity_.CallingThread()), std::move(context));
   }
@@ -190,6 +190,9 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
     const std::size_t waiting = backlog_.Waiting() + ForksWaiting();
     return waiting - std::min(waiting, backlog_.lineup().between_jobs());
   }
+  // Whether a job that is more urgent than `priority` waits for the worker, or for the slot in
+  // `lane`, that the calling thread has.
+  bool UrgentJobWaits(const LaneState& lane, int priority) const REQUIRES(this);
   bool Idle() const REQUIRES(this) {
     return workers_.NoSlotIsOut() && backlog_.Queued() == 0 && !leases_.outboxes().AnyIsOpen();
   }

@@ -38,7 +38,6 @@ void Hooks::Error(const std::exception_ptr& error) const noexcept {
 
 void Hooks::Clear() {
   attachment_ = nullptr;
-  context_ = {};
   on_job_end_ = nullptr;
   on_worker_stop_ = nullptr;
   on_worker_start_ = nullptr;

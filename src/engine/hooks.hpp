@@ -35,7 +35,8 @@ class Hooks {
 
   void Attach(std::unique_ptr<Attachment> attachment) { attachment_ = std::move(attachment); }
 
-  // Destroys what the hooks captured. That must not wait until the pool's last Future is gone.
+  // Destroys what the hooks captured. That must not wait until the pool's last Future is gone. But
+  // the context hooks do, because a call of Then may be in one.
   void Clear();
 
  private:

@@ -52,6 +52,8 @@ void PendingPush::WriteConditions() {
     extras.alarm.ticket = ticket_.get();
     extras.start_by = start_by_;
     extras.finish_by = finish_by_;
+    extras.is_plain =
+        lane_.is_own && !HasConditions(options_) && !pusher_.awaits_input && !type.ComesBack();
     if (is_limited) extras.time_limit = options_.time_limit;
     extras.label = options_.label;
   }
@@ -157,6 +159,8 @@ Status PendingPush::FindRoom() {
 JOBPOOL_NOINLINE Status PendingPush::MakeOrAwaitRoom() {
   Quotas& quotas = engine_.admission().quotas();
   if (!quotas.CouldEverFit(need())) return Status::kFull;
+  if (LaneShedder* const shedder = lane_.shedder(); shedder != nullptr && LacksQuota())
+    shedder->DisplaceCost(quotas.CostLackedBy(need()), pusher_.priority);
   if (!LacksQuota()) {
     const Status status = FindPlace();
     if (status != Status::kOk || !LacksQuota()) return status;

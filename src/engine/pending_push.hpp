@@ -127,7 +127,7 @@ class PendingPush {
     if (ticket_.get() != nullptr) ticket_->StopListening();
   }
 
-  Need need() const { return {lane_, options_.cost, pusher_.key, pusher_.urgency()}; }
+  Need need() const { return {lane_, options_.cost, pusher_.key, pusher_.priority}; }
   bool PassesBounds() const { return when_full_ == WhenFull::kOverflow || Unbounded(); }
   bool LacksPlace() REQUIRES(engine_);
   bool LacksQuota() REQUIRES(engine_);

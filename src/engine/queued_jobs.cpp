@@ -41,8 +41,9 @@ QueuedJob Describe(Engine& engine, const Ticket& ticket) REQUIRES(engine) {
 std::vector<QueuedJob> QueuedJobsOf(Engine& engine, std::size_t most) {
   std::map<std::uint64_t, QueuedJob> oldest;
   const auto add = [&](Conditions& job) NO_THREAD_SAFETY_ANALYSIS {
-    if (job.ticket().IsBranch()) return true;
     if (oldest.size() == most && job.number >= oldest.rbegin()->first) return false;
+    const Extras* const extras = job.ticket().extras();
+    if (extras != nullptr && (extras->is_branch || extras->is_plain)) return true;
     oldest.insert_or_assign(job.number, Describe(engine, job.ticket()));
     if (oldest.size() > most) oldest.erase(std::prev(oldest.end()));
     return true;

@@ -134,8 +134,7 @@ class QuickPush {
     }
     const bool may_be_bound = job.has_cost != 0 || lane_->limits != nullptr;
     if (may_be_bound && options_ != nullptr &&
-        !engine_.admission().quotas().Fit(
-            {*lane_, options_->cost, options_->key, lane_->UrgencyOf(job.priority)})) {
+        !engine_.admission().quotas().Fit({*lane_, options_->cost, options_->key, job.priority})) {
       return false;
     }
     if (job.keyed != 0) engine_.schedule().ReserveKey();

@@ -2,12 +2,18 @@
 
 #include "policy/tuning.hpp"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 namespace jobpool::detail {
 namespace {
 
+// The most jobs that one push looks at, to make room for its cost.
+constexpr std::size_t kMostDisplaced = 1024;
+
 os::Time WaitingSince(Conditions& job) { return job.ticket().extras()->waiting_since; }
+bool IsSpared(const Conditions& job) { return job.begun != 0 || job.gate != kRateAndPause; }
 
 }  // namespace
 
@@ -17,22 +23,35 @@ std::unique_ptr<LaneShedder> Shedder::Make(Engine& engine, LaneState& lane,
   return std::make_unique<Shedder>(engine, lane, target_wait);
 }
 
-// All the ready jobs of a lane that sheds are in its tree. Those that are spared are few or old,
+// All the ready jobs of a lane that sheds are in its tree.
+Conditions* Shedder::FirstOf(int priority) const {
+  return lane_.queue().tree().FirstNot(
+      [priority](const Conditions& other) { return other.priority > priority; });
+}
+
+// Those that are spared are few or old,
 // and so are soon taken.
 Conditions* Shedder::OldestOf(int priority) const {
-  Conditions* job = lane_.queue().tree().FirstNot(
-      [priority](const Conditions& other) { return other.priority > priority; });
+  Conditions* job = FirstOf(priority);
   for (std::size_t left = tuning::kStepsPerLock;
        left != 0 && job != nullptr && job->priority == priority; --left) {
-    if (job->begun == 0 && job->gate == kRateAndPause) return job;
+    if (!IsSpared(*job)) return job;
     job = Tree<Conditions>::After(*job);
   }
   return nullptr;
 }
 
-Conditions* Shedder::LeastUrgent() const {
-  const Conditions* const last = lane_.queue().tree().Back();
-  return last != nullptr ? OldestOf(last->priority) : nullptr;
+// The job to shed first of those that are more urgent than `priority`, or with none of all.
+Conditions* Shedder::LeastUrgent(std::optional<int> priority) const {
+  const Tree<Conditions>& ready = lane_.queue().tree();
+  for (std::size_t left = tuning::kStepsPerLock; left != 0; --left) {
+    Conditions* const end = priority ? FirstOf(*priority) : nullptr;
+    const Conditions* const last = end != nullptr ? Tree<Conditions>::Before(*end) : ready.Back();
+    if (last == nullptr) break;
+    priority = last->priority;
+    if (Conditions* const job = OldestOf(*priority)) return job;
+  }
+  return nullptr;
 }
 
 Ticket* Shedder::Plan(os::Time now, os::Time& when) {
@@ -77,7 +96,26 @@ bool Shedder::DisplaceBelow(int priority) {
   return true;
 }
 
+// It drops none unless it finds enough among the first of them.
+void Shedder::DisplaceCost(std::size_t cost, int priority) {
+  engine_.AssertHeld();
+  std::vector<Ticket*> victims;
+  Conditions* job = LeastUrgent();
+  for (std::size_t left = kMostDisplaced; cost != 0; --left) {
+    if (left == 0 || job == nullptr || job->priority >= priority) return;
+    if (job->has_cost != 0 && !IsSpared(*job)) {
+      victims.push_back(&job->ticket());
+      cost -= std::min(cost, job->cost());
+    }
+    Conditions* const after = Tree<Conditions>::After(*job);
+    job = after != nullptr && after->priority == job->priority ? after : LeastUrgent(job->priority);
+  }
+  for (Ticket* const victim : victims) Shed(*victim);
+}
+
+// Its cost is given back with its place, for the push that may be taking that.
 void Shedder::Shed(Ticket& ticket) {
+  engine_.schedule().GiveBackCost(*ticket.conditions());
   TakenJob job;
   engine_.Withdraw(ticket, Status::kFull, job);
   engine_.backlog().Count(&Counters::shed, lane_);

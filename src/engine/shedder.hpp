@@ -27,13 +27,15 @@ class Shedder final : public LaneShedder, private Tick {
 
   void Review() override;
   bool DisplaceBelow(int priority) override;
+  void DisplaceCost(std::size_t cost, int priority) override;
 
  private:
   void Ring() noexcept override;
   // Returns the job to drop next, if any, and says when to do that or else to look again.
   Ticket* Plan(os::Time now, os::Time& when) REQUIRES(engine_);
+  Conditions* FirstOf(int priority) const;
   Conditions* OldestOf(int priority) const;
-  Conditions* LeastUrgent() const;
+  Conditions* LeastUrgent(std::optional<int> priority = {}) const;
   void Shed(Ticket& ticket) REQUIRES(engine_);
 
   Engine& engine_;

@@ -39,13 +39,11 @@ void Transfer(void* from, Callback to) {
   if (loop != nullptr && loop->current == from && loop->next.function == nullptr) {
     loop->next = to;
   } else {
-    ResumeInJob(to, false);
+    Resume(to);
   }
 }
 
-void ResumeInJob(Callback resume, bool is_away) {
-  Trampoline{.next = resume, .is_away = is_away}.Run(ThisThread());
-}
+void Resume(Callback resume) { Trampoline{.next = resume}.Run(ThisThread()); }
 
 bool TaskIsAway() { return ThisThread().trampoline != nullptr && ThisThread().trampoline->is_away; }
 
@@ -125,7 +123,8 @@ bool TaskRun::IsAtHome() const {
 
 void TaskRun::CaptureContext() {
   const Trampoline* const loop = ThisThread().trampoline;
-  if (loop != nullptr && (loop->job != nullptr || loop->branch != nullptr || loop->is_away))
+  if (loop != nullptr && (loop->job == this || loop->guest == this ||
+                          (loop->branch != nullptr && loop->branch->run == this)))
     SetContext(ticket().engine().CaptureContext());
 }
 

@@ -30,9 +30,11 @@ struct Trampoline {
 
   Callback next;
   const void* current = nullptr;
-  // At most one of these is set: the job that is making this call, or the branch that it begins.
+  // At most one of these is set: the job that is making this call, the branch that it begins, or
+  // the task that it goes on with in a job that is not the task's own.
   const TaskRun* job = nullptr;
   const TaskBranch* branch = nullptr;
+  const TaskRun* guest = nullptr;
   // How many times those have run the jobs that they awaited. See results/awaited_jobs.hpp.
   std::uint32_t jobs_run = 0;
   // The coroutines belong to a task, but this thread is not in that task's lane.

@@ -9,10 +9,7 @@ bool UrgentJobWaits(Engine& engine, const LaneState* lane, int priority) {
   const EngineLock lock(engine, Haste::kPrompt);
   if (lock.InForkedChild()) return false;
   if (priority < 0) engine.leases().CollectPosts();
-  if (engine.backlog().Outranks(lane != nullptr ? lane->UrgencyOf(priority) : priority) && !engine.workers().AnyToSpare()) return true;
-  if (lane == nullptr || lane->FreeSlots() != 0 || engine.schedule().paused()) return false;
-  Conditions* const first = lane->FirstReady();
-  return first != nullptr && first->priority > priority && lane->Allows(first->ticket().gate());
+  return engine.UrgentJobWaits(lane != nullptr ? *lane : engine.schedule().own_lane(), priority);
 }
 
 }  // namespace jobpool::detail

@@ -73,6 +73,8 @@ struct Extras {
   os::Time waiting_since{};
   // It is not a job, but a part of one. See results/task_branch.hpp.
   bool is_branch = false;
+  // It has no options, and is in the schedule only because the pool's own lane needs Extras.
+  bool is_plain = false;
   JobAlarm alarm;
   Progress progress;
 };

@@ -79,8 +79,9 @@ struct WorkerState : Link<> {
   os::Atomic<const LaneState*> lineup_lane;
   os::Atomic<bool> branch_ended;
   // Only the thread that acts as the worker uses these. The first is when it last ended a turn
-  // that was timed.
+  // that was timed, and the second is for results/awaited_jobs.cpp.
   os::Time turn_ended{};
+  os::Time has_rivals_since = os::kNever;
   std::vector<Ref<LocalValue>> locals;
   SpareBatches spare_batches;
   SpareFrames spare_frames;

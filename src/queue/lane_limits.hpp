@@ -26,7 +26,7 @@ struct CostBound {
   std::uint64_t closed_in_round = 0;
 };
 
-// What a lane sees of engine/shedder.hpp. Both methods need the pool's lock.
+// What a lane sees of engine/shedder.hpp. The methods need the pool's lock.
 class LaneShedder {
  public:
   virtual ~LaneShedder() = default;
@@ -35,6 +35,8 @@ class LaneShedder {
   virtual void Review() = 0;
   // Drops one job that is less urgent than `priority`. Returns false if there is none.
   virtual bool DisplaceBelow(int priority) = 0;
+  // Drops as many such as have that much cost, or else none. It throws std::bad_alloc.
+  virtual void DisplaceCost(std::size_t cost, int priority) = 0;
 };
 
 struct LaneLimits {

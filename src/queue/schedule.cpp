@@ -30,6 +30,7 @@ void Schedule::Retain(LaneState& lane) {
   if (lane.users_++ != 0) return;
   lane.AddRef();
   lanes_.PushBack(lane);
+  has_had_shedder_ = has_had_shedder_ || lane.shedder() != nullptr;
   NoteUse();
 }
 
@@ -47,6 +48,10 @@ void Schedule::SetPaused(bool paused) {
   if (std::exchange(paused_, paused) == paused) return;
   NoteUse();
   NoteChange(own_);
+  for (LaneState* lane = has_had_shedder_ ? FirstLane() : nullptr; lane != nullptr;
+       lane = LaneAfter(*lane)) {
+    if (lane->shedder() != nullptr) NoteChange(*lane);
+  }
   effects_.Add(Effects::kNoMoreRoom | Effects::kTimer);
   watches_.Fire(Subject::Pool());
 }
@@ -338,11 +343,7 @@ JOBPOOL_FLATTEN void Schedule::Finish(Conditions& job) {
   LaneState& lane = *job.lane;
   watches_.Fire(job.ticket());
   LeaveKey(job);
-  if (job.has_cost != 0) {
-    lane.cost_.Subtract(job.cost());
-    cost_.Subtract(job.cost());
-    effects_.Add(Effects::kQuota);
-  }
+  GiveBackCost(job);
   if (!lane.is_replayed_) NoteChange(lane);
   UnreserveDelay(job);
   if (IsReturningJob(job.ticket())) --lane.returning_;

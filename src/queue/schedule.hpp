@@ -148,6 +148,13 @@ class Schedule {
   void AddUnwinding(Conditions& job);
   // Lets the next job of its key go on.
   void LeaveKey(Conditions& job);
+  // Finish does this if it has not been done.
+  void GiveBackCost(Conditions& job) {
+    if (job.has_cost == 0) return;
+    job.lane->cost_.Subtract(job.cost());
+    cost_.Subtract(std::exchange(job.cost(), 0));
+    effects_.Add(Effects::kQuota);
+  }
   // The job has ended. This may destroy its lane.
   void Finish(Conditions& job);
 
@@ -182,6 +189,8 @@ class Schedule {
     Update(lane, true);
     return at;
   }
+  // Whether another lane has a backlog.
+  bool HasRivals(const LaneState& lane) const;
   Turn BeginTurn(LaneState& lane);
   void EndTurn(const Turn& turn, os::Duration took);
 
@@ -261,7 +270,6 @@ class Schedule {
   void NoteFirstJob(LaneState& lane);
   void NoteChange(LaneState& lane);
   void Stand(LaneState& lane, Standing standing, int urgency, bool was_active);
-  bool HasRivals(const LaneState& lane) const;
   int LeastUrgency(const LaneState& lane) const;
   Conditions& FindDueInOrder(LaneState& lane, os::Time now);
   void NoteUse() { in_use_ = queued_ != 0 || paused_ || lanes_.Front() != lanes_.Back(); }
@@ -290,6 +298,7 @@ class Schedule {
   List<Ticket> unwinding_;
   Lanes lanes_;
   os::Flag was_used_;
+  bool has_had_shedder_ = false;
   CostSum cost_;
   const PoolClock clock_;
   LaneState* replayed_ = nullptr;

@@ -7,7 +7,9 @@
 #include "engine/inputs.hpp"
 #include "engine/trampoline.hpp"
 
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 
 namespace jobpool::detail {
 namespace {
@@ -20,6 +22,13 @@ constexpr int kDeepestInput = 4;
 // A task that awaits one job after another lets older ones go first after so many. One that polls
 // would otherwise keep its worker for ever.
 constexpr std::uint32_t kJobsBeforeYielding = 1024;
+// A branch that ran a job would keep its fork's other branches waiting for that, and their owner
+// too. So it suspends instead, until its lane has so many suspended ones that their memory matters
+// more.
+constexpr std::uint32_t kMostSuspendedBranches = 128;
+// While other lanes want its worker, a task goes back to its lane after this long. Each time, a
+// recursion leaves the tasks that were on the stack suspended.
+constexpr os::Duration kLongestTurn = std::chrono::milliseconds(5);
 
 class AwaitedJobs {
  public:
@@ -31,8 +40,11 @@ class AwaitedJobs {
   // Whether the lock would choose the task, if that were queued.
   bool TaskMayGoOn() const REQUIRES(engine_) {
     const LaneState& lane = *task_.conditions()->lane;
-    return !engine_.schedule().paused() && !lane.paused() && !task_.Cancelled() &&
-           !engine_.backlog().cancelled() && !lane.life.cancelled() && !IsOutranked();
+    const WorkerCounts& workers = engine_.workers().counts();
+    const bool is_stopped = engine_.schedule().paused() || lane.paused() || task_.Cancelled() ||
+                            engine_.backlog().cancelled() || lane.life.cancelled();
+    return !is_stopped && workers.busy <= workers.limit && lane.running() <= lane.limit() &&
+           !engine_.UrgentJobWaits(lane, task_.conditions()->priority) && !HasHadItsTurn(lane);
   }
 
   void Run(Ticket& ticket, int depth) REQUIRES(engine_) {
@@ -58,10 +70,15 @@ class AwaitedJobs {
   }
 
  private:
-  bool IsOutranked() const REQUIRES(engine_) {
-    return engine_.backlog().Outranks(
-               task_.conditions()->lane->UrgencyOf(task_.conditions()->priority)) &&
-           !engine_.workers().AnyToSpare();
+  bool HasHadItsTurn(const LaneState& lane) const REQUIRES(engine_) {
+    os::Time& since = helper_.thread().worker->has_rivals_since;
+    if (!engine_.schedule().HasRivals(lane) || engine_.workers().AnyToSpare()) {
+      since = os::kNever;
+      return false;
+    }
+    const os::Time now = os::Now();
+    if (since == os::kNever || since < helper_.thread().worker->turn_ended) since = now;
+    return now - since > kLongestTurn;
   }
 
   Engine& engine_;
@@ -72,13 +89,15 @@ class AwaitedJobs {
 
 }  // namespace
 
-AfterJobs RunAwaitedJobs(TaskRun& task, Ticket& input) {
+AfterJobs RunAwaitedJobs(const TaskBranch& branch, Ticket& input) {
+  TaskRun& task = *NearestRun(branch);
   const Ticket& job = task.ticket();
   Engine& engine = job.engine();
   const ThreadState& thread = engine.identity().CallingThread();
   Trampoline* const loop = ThisThread().trampoline;
   const bool is_in_own_lane =
-      loop != nullptr && !loop->is_away && (loop->job != nullptr || loop->branch != nullptr) &&
+      loop != nullptr && !loop->is_away &&
+      (loop->branch == &branch || (branch.run != nullptr && loop->job == branch.run)) &&
       thread.forks_for == &engine.identity() && thread.deque->lane == SubLaneOf(job);
   if (!is_in_own_lane || &input.engine() != &engine || thread.depth > kDeepestTask)
     return AfterJobs::kAwait;
@@ -89,8 +108,13 @@ AfterJobs RunAwaitedJobs(TaskRun& task, Ticket& input) {
   const os::StopCallback on_stop(job.stop()->token(), cancel, &input);
   const EngineLock lock(engine);
   if (lock.InForkedChild()) return AfterJobs::kAwait;
+  if (loop->branch != nullptr && job.conditions()->lane->branches().queued < kMostSuspendedBranches)
+    return AfterJobs::kAwait;
   AwaitedJobs jobs(job);
+  const os::Time began = engine.NowIfTimed();
   jobs.Run(input, 0);
+  // on_job_end hears of that time from those jobs.
+  if (loop->job != nullptr) task.progress.ran_for -= engine.NowIfTimed() - began;
   if (!jobs.has_run_any() || !input.HasOutcome()) return AfterJobs::kAwait;
   if (++loop->jobs_run % kJobsBeforeYielding == 0) return AfterJobs::kYield;
   return jobs.TaskMayGoOn() ? AfterJobs::kGoOn : AfterJobs::kRequeue;

@@ -7,6 +7,7 @@
 #include "engine/engine_lock.hpp"
 #include "engine/pending_push.hpp"
 #include "engine/task_run.hpp"
+#include "engine/trampoline.hpp"
 #include "results/awaited_jobs.hpp"
 #include "results/result_ticket.hpp"
 
@@ -19,7 +20,7 @@ struct TaskResumption {
   // The other pool may have no context hooks, or different ones.
   void operator()() const {
     Engine& home = run->ticket().engine();
-    if (!home.config().has_context) return ResumeInJob(resume, true);
+    if (!home.config().has_context) return GoOn();
     // The task may end meanwhile, but its pool must not until the last hook has returned (P6).
     const Ref<Engine> keep(home);
     const EngineLock lock(home);
@@ -27,10 +28,11 @@ struct TaskResumption {
     const auto go_on = [&]() REQUIRES(home) {
       const EngineUnlock unlocked(home);
       const ContextScope scope(home, run->context());
-      ResumeInJob(resume, true);
+      GoOn();
     };
     RunThen(go_on, [&]() REQUIRES(home) { home.workers().Release(std::move(slot)); });
   }
+  void GoOn() const { Trampoline{.next = resume, .guest = run, .is_away = true}.Run(ThisThread()); }
   void OnDropped(Status reason) const noexcept {
     *status = reason;
     run->Wake({resume});
@@ -100,10 +102,9 @@ bool AttachUnlessInCycle(TaskRun& run, ResultTicket& input) {
 }  // namespace
 
 bool AwaitInTask(TaskBranch& branch, const Receipt& future, Callback resume) {
-  TaskRun* const nearest = NearestRun(branch);
-  if (nearest == nullptr) return future.OnEnd(resume);
+  if (NearestRun(branch) == nullptr) return future.OnEnd(resume);
   ResultTicket& input = *future.ticket();
-  const AfterJobs after = RunAwaitedJobs(*nearest, input);
+  const AfterJobs after = RunAwaitedJobs(branch, input);
   if (after == AfterJobs::kGoOn) return false;
   TaskRun& run = *RunOfBranch(branch);
   if (after != AfterJobs::kAwait) {

@@ -24,14 +24,15 @@ constexpr JobType kBranchJob{
 
 class BranchTicket final : public Ticket {
  public:
-  BranchTicket(Engine& engine, const JobType& type, TaskFork& fork) noexcept
-      : Ticket(engine, type), fork_(fork) {}
+  BranchTicket(Engine& engine, const JobType& type, TaskFork& fork, TicketGroup* group) noexcept
+      : Ticket(engine, type, group), fork_(fork), group_(group) {}
 
   Ticket* InputTo() const override {
     return stage() != Stage::kEnded && fork_.waiter != nullptr ? &fork_.waiter->ticket() : nullptr;
   }
 
  private:
+  TicketGroup* OwnGroup() const override { return group_; }
   void OnQueued(bool /*first*/) override {
     const bool is_held = stage() == Stage::kSuspended || IsHeld() || gate() == kNoGate;
     CountAs({1, is_held ? 1U : 0U});
@@ -50,6 +51,7 @@ class BranchTicket final : public Ticket {
   }
 
   TaskFork& fork_;
+  TicketGroup* const group_;
   BranchCounts counted_;
 };
 
@@ -65,8 +67,8 @@ TaskRun& GiveTicket(TaskBranch& branch) {
   if (lock.InForkedChild()) os::EndForkedChild(false);
   if (branch.with_ticket != nullptr) return *branch.with_ticket;
 
-  const auto ticket = engine.MakeTicket<BranchTicket>(engine.identity().CallingThread(),
-                                                      {job.conditions()->lane}, kBranchJob, fork);
+  const auto ticket = engine.MakeTicket<BranchTicket>(
+      engine.identity().CallingThread(), {job.conditions()->lane}, kBranchJob, fork, job.group());
   auto run = std::make_unique<TaskRun>(*fork.job);
   run->alarm.ticket = ticket.get();
   run->progress.frame = branch.start.context;

@@ -18,13 +18,18 @@ std::size_t Quotas::FreeIn(const LaneState& lane) {
 
 bool Quotas::Fit(const Need& need) { return !Bind(need) || Serve(&need); }
 
+std::size_t Quotas::CostLackedBy(const Need& need) const {
+  if (LimitsKey(need) && !KeyHasPlace(need, nullptr)) return 0;
+  return need.cost - std::min({need.cost, FreeIn(need.lane), FreeInPool()});
+}
+
 // It goes through the claims in order, and returns whether the `newcomer` fits at its place in
 // that.
 bool Quotas::Serve(const Need* newcomer) {
   ++round_;
   Claim* claim = claims_.Front();
   for (; claim != nullptr; claim = List<Claim>::After(*claim)) {
-    if (newcomer != nullptr && claim->need.priority < newcomer->priority) break;
+    if (newcomer != nullptr && newcomer->Outranks(claim->need)) break;
     if (claim->state != State::kWaiting || !TakeTurn(claim->need, claim)) continue;
     StopWaiting(*claim, State::kGranted);
     ReserveCost(claim->need.lane, claim->need.cost);
@@ -68,11 +73,8 @@ std::size_t Quotas::WaitingIn(const LaneState& lane) const {
 }
 
 void Quotas::Insert(Claim& claim) {
-  Claim* next = nullptr;
-  for (Claim* last = claims_.Back(); last != nullptr && last->need.priority < claim.need.priority;
-       last = claims_.Before(*last)) {
-    next = last;
-  }
+  Claim* next = claims_.Front();
+  while (next != nullptr && !claim.need.Outranks(next->need)) next = List<Claim>::After(*next);
   claims_.InsertBefore(next, claim);
 }
 

@@ -14,6 +14,11 @@ namespace jobpool::detail {
 
 // What one push needs of those bounds.
 struct Need {
+  bool Outranks(const Need& other) const {
+    return &lane == &other.lane ? priority > other.priority
+                                : lane.UrgencyOf(priority) > other.lane.UrgencyOf(other.priority);
+  }
+
   LaneState& lane;
   std::size_t cost = 0;
   std::optional<std::uint64_t> key{};
@@ -50,6 +55,9 @@ class Quotas {
   bool CouldEverFit(const Need& need) const { return need.cost <= CostCapacityOf(need.lane); }
   // Whether a job with that need may be accepted now.
   bool Fit(const Need& need);
+
+  // How much more cost would have to be free for it. That is none while its key is full.
+  std::size_t CostLackedBy(const Need& need) const;
 
   // How many claims wait, and whether one of those must hear of the very next job that ends.
   std::size_t waiting() const { return waiting_; }

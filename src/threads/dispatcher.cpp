@@ -208,7 +208,7 @@ void Dispatcher::Sleep() {
   const os::Time next_timer = engine_.clock().ToSteady(engine_.NextTimer());
   engine_.workers().SetDispatcherTimers(growth_.NextLook() != os::kNever,
                                         next_retirement != os::kNever);
-  engine_.timers().SetWatchedUntil(engine_.clock().IsForTests() ? engine_.NextTimer() : next_timer);
+  engine_.timers().SetWatchedUntil(next_timer);
   const os::Time until =
       std::min({growth_.NextLook(), side_threads_.NextLook(), next_retirement, next_timer});
   until == next_timer&& until != os::kNever ? SleepUntilTimer(until)

@@ -187,5 +187,20 @@ TEST_CASE("A bound of 0, or a negative target_wait, is rejected") {
   CHECK(RejectsField("target_wait", [&] { Lane(pool, {.target_wait = -1ns}); }));
 }
 
+TEST_CASE("P15: the pushers that wait for cost are served by priority, also if that is local") {
+  Pool pool(1);
+  Lane lane(pool, {.cost_capacity = 1, .local_priorities = true});
+  Blocker blocker(lane.JobQueue(), 1, {.cost = 1});
+  Ints order;
+  Background ordinary([&] { return lane.Push(Append{&order, 0}, {.cost = 1}); });
+  REQUIRE(AwaitBlockedPushers(pool, 1));
+  Background urgent([&] { return lane.Push(Append{&order, 9}, {.priority = 9, .cost = 1}); });
+  REQUIRE(AwaitBlockedPushers(pool, 2));
+  blocker.Open();
+  CHECK(ordinary.Join() == Status::kOk);
+  lane.WaitIdle();
+  CHECK(order == Ints{9, 0});
+}
+
 }  // namespace
 }  // namespace jobpool::test

@@ -34,6 +34,7 @@ TEST_CASE("QueuedJobs says why each job is held, and since when") {
   const Blocker in_lane(narrow);
   narrow.Push(Nothing());
   const Blocker in_pool(pool);
+  pool.Push(Nothing());
   pool.Push(Nothing(), {.priority = 1, .label = "last"});
 
   const std::vector<QueuedJob> jobs = pool.QueuedJobs();

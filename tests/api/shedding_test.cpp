@@ -109,5 +109,34 @@ TEST_CASE("P19: a push that finds the queue full displaces the oldest of the lea
   CheckBooks(pool);
 }
 
+TEST_CASE("P19: an urgent push displaces as many jobs as its cost needs, or else none") {
+  Pool pool({.workers = 1, .cost_capacity = 100, .target_wait = kDistant});
+  const Blocker blocker(pool.JobQueue(), 1, {.cost = 10});
+  pool.Push(Nothing(), {.priority = -2});
+  for (const int priority : {-1, 0, 0}) pool.Push(Nothing(), {.priority = priority, .cost = 30});
+  CHECK(pool.TryPush(Nothing(), {.cost = 31}) == Status::kFull);
+  CHECK(pool.TryPush(Nothing(), {.priority = 1, .cost = 91}) == Status::kFull);
+  CHECK(pool.Stats().shed == 0);
+  CHECK(pool.TryPush(Nothing(), {.priority = 1, .cost = 31}) == Status::kOk);
+  CHECK(pool.Stats().shed == 2);
+  CHECK(pool.Stats().cost == 71);
+}
+
+TEST_CASE("P19: a lane sheds though its least urgent job is spared, and after the pool's pause") {
+  TestClock clock;
+  Pool pool({.workers = 1, .clock = &clock});
+  Lane lane(pool, {.target_wait = 20ms});
+  const Future<int> task = lane.Submit(TaskJob([&] { return Nap(lane, 1ms); }), {.priority = -1});
+  clock.Advance(0s);
+  Blocker blocker(pool);
+  pool.Pause();
+  const Future<int> job = lane.Submit(Return{1});
+  pool.Resume();
+  clock.Advance(1s);
+  CHECK(job.Wait(0s) == Status::kFull);
+  blocker.Open();
+  CHECK(task.Wait() == Status::kOk);
+}
+
 }  // namespace
 }  // namespace jobpool::test

@@ -112,5 +112,18 @@ TEST_CASE("P16 P20: Release allows the delays that are within its deadline by th
   CHECK(pool.Submit(Return{1}, {.start_by = 1s}).Get() == 1);
 }
 
+TEST_CASE("P20: a timer that was cancelled does not hide a later one") {
+  TestClock clock;
+  Pool pool({.workers = 1, .clock = &clock});
+  Future<int> cancelled = pool.Submit(Return{1}, {.start_after = 1s});
+  clock.Advance(0s);
+  cancelled.Cancel();
+  clock.Advance(2s);
+  std::atomic<int> runs = 0;
+  const Periodic ticks = Every(pool, 1h, [&] { ++runs; }, {.start_after = 0s});
+  clock.Advance(0s);
+  CHECK(runs == 1);
+}
+
 }  // namespace
 }  // namespace jobpool::test

@@ -72,10 +72,9 @@ JOBPOOL_API void FreeFrame(void* frame, std::size_t size) noexcept;
 // that happens, the stack does not grow.
 JOBPOOL_API void Transfer(void* from, Callback to);
 
-// Resumes a coroutine from a job of its own. If it is a part of a job that returned a Task, that
-// `is_away` from its own lane.
-JOBPOOL_API void ResumeInJob(Callback resume, bool is_away);
-// Whether the calling thread is in such a call, for a task that is away.
+// Resumes a coroutine that is no part of a job's Task.
+JOBPOOL_API void Resume(Callback resume);
+// Whether the calling thread is going on with a job's Task, away from that job's lane.
 JOBPOOL_API bool TaskIsAway();
 
 // These two are for a fork whose branches have ended. The first is needed if any was `suspended`,
@@ -101,10 +100,10 @@ JOBPOOL_API bool MoveTask(TaskRun& run, Target target, const PushOptions& option
 // The job that goes on with a coroutine that is no part of a job's Task. If it is dropped, the
 // coroutine goes on all the same.
 struct Resumption {
-  void operator()() const { ResumeInJob(resume, false); }
+  void operator()() const { Resume(resume); }
   void OnDropped(Status reason) const noexcept {
     *status = reason;
-    ResumeInJob(resume, false);
+    Resume(resume);
   }
 
   Callback resume;
