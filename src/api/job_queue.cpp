@@ -3,7 +3,6 @@
 #include <jobpool/job_queue.hpp>
 #include <os/compiler.hpp>
 
-#include "engine/context.hpp"
 #include "engine/engine.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/pending_push.hpp"
@@ -52,28 +51,23 @@ bool AdmitPlainJob(Engine& engine, const Offer& offer, Acceptance acceptance,
   return true;
 }
 
-JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool AdmitNotedJob(Engine& engine, const Offer& offer,
-                                                    bool would_wait_for_ever) {
-  if (engine.LaneOrOwn(nullptr).needs_extras) return false;
-  PushContext context;
-  context.Capture(engine);
-  if (!AdmitPlainJob(engine, offer, context.AcceptNow(engine), would_wait_for_ever)) return false;
-  context.HandOver();
-  return true;
-}
-
 bool AdmitPlainJob(Engine& engine, const Offer& offer, bool would_wait_for_ever) {
-  return engine.config().notes_jobs ? AdmitNotedJob(engine, offer, would_wait_for_ever)
-                                    : AdmitPlainJob(engine, offer, {}, would_wait_for_ever);
+  const auto push = [](Acceptance acceptance, Engine* to, const Offer* job, bool waits) {
+    return AdmitPlainJob(*to, *job, acceptance, waits);
+  };
+  return TryPush({&engine}, push, &engine, &offer, would_wait_for_ever);
 }
 
 JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool AdmitQuickly(Target target, const Offer& offer,
                                                    const PushOptions* options,
                                                    bool would_wait_for_ever) {
-  QuickPush<Ticket> push(target, offer, options);
-  const auto accepts = [](auto... /*number*/) { return true; };
-  return push.TryPost(would_wait_for_ever, nullptr, accepts) ||
-         push.TryAccept(would_wait_for_ever, accepts);
+  const auto try_push = [](Acceptance acceptance, Target to, const Offer* job,
+                           const PushOptions* given, bool waits) {
+    QuickPush<Ticket> push(to, *job, given, acceptance);
+    const auto accepts = [](auto... /*number*/) { return true; };
+    return push.TryPost(waits, nullptr, accepts) || push.TryAccept(waits, accepts);
+  };
+  return TryPush(target, try_push, target, &offer, options, would_wait_for_ever);
 }
 
 JOBPOOL_NOINLINE Status AdmitSlowly(Target target, const Offer& offer, const PushOptions& options,

@@ -3,6 +3,7 @@
 
 #include <jobpool/detail/offer.hpp>
 #include <jobpool/job_queue.hpp>
+#include <os/compiler.hpp>
 #include <os/stop.hpp>
 
 #include "base/ref.hpp"
@@ -29,32 +30,49 @@ inline bool SuitsQuickPush(const PushOptions& options) {
          !os::CanStop(options.stop);
 }
 
+template <class... Args, std::predicate<Acceptance, Args...> Push>
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool TryNotedPush(Target target, Push push, Args... args) {
+  Engine& engine = *target.engine;
+  if (engine.LaneOrOwn(target.lane).needs_extras) return false;
+  PushContext context;
+  context.Capture(engine);
+  if (!push(context.AcceptNow(engine), args...)) return false;
+  context.HandOver();
+  return true;
+}
+
+// Calls `push` with what the pool notes of each job, and returns whether that was accepted. What
+// `push` captured would have to be stored before the test, so it gets `args` instead.
+template <class... Args, std::predicate<Acceptance, Args...> Push>
+bool TryPush(Target target, Push push, Args... args) {
+  if (target.engine->config().notes_jobs) [[unlikely]] {
+    return TryNotedPush(target, push, args...);
+  }
+  return push(Acceptance(), args...);
+}
+
 // One push of a job that needs a ticket. It reads only the priority, the key, the cost and the
 // delay of its options.
 template <std::derived_from<Ticket> T>
 class QuickPush {
  public:
   template <class... Args>
-  QuickPush(Target target, const Offer& offer, const PushOptions* options, Args&&... args)
+  QuickPush(Target target, const Offer& offer, const PushOptions* options, Acceptance acceptance,
+            Args&&... args)
       : engine_(*target.engine),
         thread_(engine_.identity().CallingThread()),
         offer_(offer),
         options_(options),
+        acceptance_(acceptance),
         lane_(target.lane != nullptr ||
                       (options != nullptr && (options->priority != 0 || options->key ||
                                               options->start_after || options->cost != 0))
                   ? &engine_.LaneOrOwn(target.lane)
                   : nullptr),
-        ticket_(engine_.MakeTicket<T>(
-            thread_,
-            {lane_, options != nullptr && options->key, options != nullptr ? options->cost : 0},
-            *offer.type, std::forward<Args>(args)...)) {
+        ticket_(engine_.MakeTicket<T>(thread_, Place(), *offer.type, std::forward<Args>(args)...)) {
     if (lane_ != nullptr) {
       ticket_->conditions()->priority =
           lane_->PriorityOf(options != nullptr ? options->priority : 0);
-    }
-    if (engine_.config().notes_jobs) [[unlikely]] {
-      Note();
     }
   }
 
@@ -73,7 +91,7 @@ class QuickPush {
     const Outbox::Request request{offer_, acceptance_, &engine_.LaneOrOwn(lane_),
                                   would_wait_for_ever, Key()};
     if (!outbox->Post(thread_, request, *ticket_, group, accepts)) return false;
-    HandOver();
+    ticket_.Leak();
     return true;
   }
 
@@ -90,7 +108,7 @@ class QuickPush {
     const auto add = [&]() NO_THREAD_SAFETY_ANALYSIS {
       if (!accepts()) return false;
       offer_.construct(ticket_->job(), offer_.source);
-      engine_.backlog().Add(Ref<Ticket>::Adopt(HandOver()), acceptance_);
+      engine_.backlog().Add(Ref<Ticket>::Adopt(ticket_.Leak()), acceptance_);
       return true;
     };
     const bool is_worker = thread_.pool == &engine_.identity();
@@ -102,21 +120,10 @@ class QuickPush {
  private:
   static constexpr std::optional<Due> kAtOnce{};
 
-  // A lane that needs Extras has no window, and is refused in TrySchedule. If that is the pool's
-  // own, no worker has an outbox either.
-  void Note() {
-    if (engine_.LaneOrOwn(lane_).needs_extras) {
-      lane_ = &engine_.LaneOrOwn(lane_);
-      return;
-    }
-    context_.Capture(engine_);
-    acceptance_ = context_.AcceptNow(engine_);
+  Placement Place() const {
+    if (lane_ == nullptr || options_ == nullptr) return {lane_};
+    return {lane_, options_->key.has_value(), options_->cost};
   }
-  T* HandOver() {
-    context_.HandOver();
-    return ticket_.Leak();
-  }
-
   bool IsDelayed() const { return options_ != nullptr && options_->start_after; }
   std::uint64_t Key() const { return options_ != nullptr ? options_->key.value_or(0) : 0; }
 
@@ -145,7 +152,7 @@ class QuickPush {
     }
     engine_.schedule().PrepareReserved(job, Key());
     offer_.construct(ticket_->job(), offer_.source);
-    engine_.backlog().Add(Ref<Ticket>::Adopt(HandOver()), acceptance_, due);
+    engine_.backlog().Add(Ref<Ticket>::Adopt(ticket_.Leak()), acceptance_, due);
     if (engine_.workers().AreMany() && !due) engine_.leases().OpenWindow(thread_, *lane_, job);
     return true;
   }
@@ -154,10 +161,9 @@ class QuickPush {
   ThreadState& thread_;
   const Offer& offer_;
   const PushOptions* const options_;
-  LaneState* lane_;
+  const Acceptance acceptance_;
+  LaneState* const lane_;
   Ref<T> ticket_;
-  PushContext context_;
-  Acceptance acceptance_;
 };
 
 }  // namespace jobpool::detail

@@ -99,7 +99,8 @@ class alignas(os::kCacheLine) Outbox {
   bool Post(ThreadState& thread, const Request& request, Ticket& ticket, const TicketGroup* group,
             Agrees agrees) {
     const os::Lock lock(mutex_);
-    if (!Accepts(thread, request, ticket.conditions())) return false;
+    Conditions* const job = ticket.conditions();
+    if (!Accepts(thread, request, job)) return false;
     const std::uint64_t stamp = Stamp();
     if (!agrees(tail_)) return false;
     request.offer.construct(ticket.job(), request.offer.source);
@@ -108,7 +109,6 @@ class alignas(os::kCacheLine) Outbox {
     entry.ticket = &ticket;
     entry.group = group;
     entry.key = request.key;
-    Conditions* const job = ticket.conditions();
     entry.keyed = job != nullptr && job->keyed != 0;
     if (job != nullptr && job->has_cost != 0) terms_.cost -= job->cost();
     return true;

@@ -60,10 +60,18 @@ void BatchState::NoteCollected() {
   ++unfinished_;
 }
 
-JOBPOOL_FLATTEN bool BatchState::QueueQuickly(const Offer& offer, const PushOptions* options)
-    NO_THREAD_SAFETY_ANALYSIS {
+JOBPOOL_FLATTEN bool BatchState::QueueQuickly(const Offer& offer, const PushOptions* options) {
+  const auto push = [](Acceptance acceptance, BatchState* batch, const Offer* job,
+                       const PushOptions* given) {
+    return batch->TryQueue(*job, given, acceptance);
+  };
+  return TryPush(target_.target(), push, this, &offer, options);
+}
+
+bool BatchState::TryQueue(const Offer& offer, const PushOptions* options,
+                          Acceptance acceptance) NO_THREAD_SAFETY_ANALYSIS {
   const bool would_wait_for_ever = options == nullptr || options->wait.IsNever();
-  QuickPush<BatchTicket> push(target_.target(), offer, options, *this);
+  QuickPush<BatchTicket> push(target_.target(), offer, options, acceptance, *this);
   const auto may_post = [this](std::uint64_t number) { return posts_.TryAdd(number); };
   const auto accepts = [this]() NO_THREAD_SAFETY_ANALYSIS {
     if (complete_ || cancelled || unfinished_ >= window_) return false;

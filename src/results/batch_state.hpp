@@ -64,6 +64,7 @@ class BatchState final : public RefCounted, public TicketGroup {
   class Until;
 
   bool QueueQuickly(const Offer& offer, const PushOptions* options);
+  bool TryQueue(const Offer& offer, const PushOptions* options, Acceptance acceptance);
   Status QueueSlowly(const Offer& offer, const PushOptions& options, Gate gate);
   Status WaitUnderLock(os::Time deadline);
   void FinishUnderLock() noexcept;

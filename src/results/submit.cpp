@@ -27,15 +27,18 @@ JOBPOOL_NOINLINE Status AdmitAndHelp(Engine& engine, PendingPush& push, const Of
 // Returns null if it takes more than a QuickPush.
 ResultTicket* SubmitQuickly(Target target, const Offer& offer, const PushOptions* options) {
   const bool would_wait_for_ever = options == nullptr || options->wait.IsNever();
-  QuickPush<ResultTicket> push(target, offer, options);
-  ResultTicket& ticket = push.ticket();
-  const auto accepts = [&ticket](auto... /*number*/) {
-    ticket.BeginReading();
-    return true;
+  ResultTicket* ticket = nullptr;
+  const auto submit = [=, &offer, &ticket](Acceptance acceptance) {
+    QuickPush<ResultTicket> push(target, offer, options, acceptance);
+    ticket = &push.ticket();
+    const auto accepts = [&push](auto... /*number*/) {
+      push.ticket().BeginReading();
+      return true;
+    };
+    return push.TryPost(would_wait_for_ever, nullptr, accepts) ||
+           push.TryAccept(would_wait_for_ever, accepts);
   };
-  const bool accepted = push.TryPost(would_wait_for_ever, nullptr, accepts) ||
-                        push.TryAccept(would_wait_for_ever, accepts);
-  return accepted ? &ticket : nullptr;
+  return TryPush(target, submit) ? ticket : nullptr;
 }
 
 }  // namespace
