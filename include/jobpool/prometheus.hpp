@@ -186,11 +186,13 @@ class PrometheusCollector : public prometheus::Collectable {
     series.Gauge("jobs_held", stats.held, "Queued jobs that may not start yet.");
     series.Gauge("queue_capacity", queue_capacity, "Jobs accepted while every worker is busy.");
     series.Gauge("pushers_waiting", stats.waiting, "Threads blocked for room in the queue.");
+    series.Gauge("jobs_cost", stats.cost, "The sum of the costs of the jobs that have not ended.");
     series.Counter("jobs_accepted_total", stats.accepted, "Jobs accepted.");
     series.Counter("jobs_refused_total", stats.refused, "Jobs refused, and left with the caller.");
     series.Counter("jobs_succeeded_total", stats.succeeded, "Jobs that ran and returned.");
     series.Counter("jobs_failed_total", stats.failed, "Jobs that ran and threw.");
     series.Counter("jobs_dropped_total", stats.dropped, "Accepted jobs that never ran.");
+    series.Counter("jobs_shed_total", stats.shed, "Jobs dropped to shed load.");
     series.Counter("jobs_overflowed_total", stats.overflowed, "Jobs accepted past the bound.");
     series.Counter("jobs_dispatched_total", stats.dispatched,
                    "Jobs that the dispatcher thread paired with a worker.");

@@ -4,7 +4,9 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <jobpool/periodic.hpp>
 #include <jobpool/prometheus.hpp>
+#include <jobpool/testing.hpp>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -203,6 +205,34 @@ TEST_CASE("prometheus: a named lane has its own series, and the pool's cover it"
   CHECK(ValueOf(text, R"(jobpool_jobs_held{pool="p"})") == 4);
   CHECK(ValueOf(text, R"(jobpool_jobs_retried_total{pool="p"})") == 2);
   CHECK(text.find(R"(lane="")") == std::string::npos);
+  CHECK(PromtoolAccepts(text));
+}
+
+TEST_CASE("prometheus: cost, shed jobs and skipped ticks are reported for a lane and its pool") {
+  TestClock clock;
+  Pool pool({.workers = 1, .name = "p", .clock = &clock});
+  Lane mail(pool, {.name = "mail", .queue_capacity = 1, .target_wait = 1h});
+  const auto job = [] {};
+  mail.Pause();
+  pool.Push(job, {.start_after = 1h, .cost = 500});
+  for (const int priority : {0, 1, 2}) mail.Push(job, {.priority = priority, .cost = 30});
+  const Periodic ticks = Every(mail, 1s, job);
+  clock.Advance(4500ms);
+  const PrometheusCollector collector(pool);
+  std::string text = Scrape(collector);
+  CHECK(ValueOf(text, R"(jobpool_jobs_cost{pool="p"})") == 530);
+  CHECK(ValueOf(text, R"(jobpool_lane_jobs_cost{pool="p",lane="mail"})") == 30);
+
+  mail.Resume();
+  clock.Advance(0s);
+  pool.Clear();
+  text = Scrape(collector);
+  for (const auto& [name, value] :
+       {std::pair{"jobs_cost", 0}, {"jobs_shed_total", 2}, {"ticks_skipped_total", 3}}) {
+    CHECK(ValueOf(text, std::string("jobpool_") + name + R"({pool="p"})") == value);
+    CHECK(ValueOf(text, std::string("jobpool_lane_") + name + R"({pool="p",lane="mail"})") ==
+          value);
+  }
   CHECK(PromtoolAccepts(text));
 }
 
