@@ -52,9 +52,7 @@ void Report(const std::exception_ptr& error) {
 class Courier::Delivery {
  public:
   Delivery(Courier& courier, Host& host, Event event)
-      : courier_(courier), host_(host), event_(std::move(event)), bytes_(Footprint(event_)) {
-    courier_.hosts_.Charge(host_, bytes_);
-  }
+      : courier_(courier), host_(host), event_(std::move(event)) {}
   Delivery(const Delivery&) = delete;
   Delivery& operator=(const Delivery&) = delete;
 
@@ -70,7 +68,6 @@ class Courier::Delivery {
     } else {
       courier_.SetAside(event_, reason_);
     }
-    courier_.hosts_.Refund(host_, bytes_);
   }
 
   void Attempt(const std::stop_token& stop) {
@@ -105,7 +102,6 @@ class Courier::Delivery {
   Courier& courier_;
   Host& host_;
   const Event event_;
-  const std::size_t bytes_;
   int attempts_ = 0;
   bool delivered_ = false;
   bool lane_was_full_ = false;
@@ -138,7 +134,8 @@ void Courier::Push(Host& host, Event event) {
   const jobpool::PushOptions how{.priority = event.urgent ? 1 : 0,
                                  .key = event.key,
                                  .time_limit = milliseconds(options_.timeout_ms),
-                                 .label = label};
+                                 .label = label,
+                                 .cost = Footprint(event)};
   auto owned = std::make_unique<Delivery>(*this, host, std::move(event));
   Delivery& delivery = *owned;
   auto job = jobpool::Retry(

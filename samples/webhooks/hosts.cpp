@@ -23,14 +23,14 @@ void Hosts::ForgetIdle() {
   const double rate = limits_.lane.rate.per_second;
   std::erase_if(hosts_, [&](const auto& entry) {
     const Host& host = *entry.second;
-    if (host.bytes != 0 || now < host.paused_until.load()) return false;
+    if (host.lane.Stats().cost != 0 || now < host.paused_until.load()) return false;
     const std::chrono::duration<double> quiet = now - host.last_start.load();
     return rate == 0 || quiet.count() * rate >= 1;
   });
 }
 
 bool Hosts::HasRoom(const Host& host, std::size_t bytes) const {
-  return host.bytes + bytes + bytes_ <= limits_.memory_mib << 20;
+  return host.lane.Stats().cost + bytes + pool_.Stats().cost <= limits_.memory_mib << 20;
 }
 
 void Hosts::WaitForRoom() {
@@ -64,16 +64,6 @@ void Hosts::LeaveAlone(Host& host, std::chrono::seconds time) {
   alarms_.Push(resume, {.start_after = until});
   host.paused_until = until;
   host.lane.Pause();
-}
-
-void Hosts::Charge(Host& host, std::size_t bytes) {
-  bytes_ += bytes;
-  host.bytes += bytes;
-}
-
-void Hosts::Refund(Host& host, std::size_t bytes) {
-  bytes_ -= bytes;
-  host.bytes -= bytes;
 }
 
 }  // namespace webhooks

@@ -28,7 +28,6 @@ struct Host : std::enable_shared_from_this<Host> {
 
   Host(jobpool::Pool& pool, const jobpool::LaneOptions& options) : lane(pool, options) {}
 
-  std::atomic<std::size_t> bytes = 0;  // of its unfinished events
   std::atomic<Time> last_start{};
   std::mutex mutex;  // covers each change to the next two, and to the lane's pause
   std::atomic<Time> paused_until{};
@@ -43,10 +42,11 @@ class Hosts {
   ~Hosts() { alarms_.Cancel(); }
 
   // The host of that name, or null if there are too many. Only one thread may call this, and the
-  // next call may destroy a host that has no bytes.
+  // next call may destroy a host that has no events.
   Host* Find(const std::string& name);
 
   // A host may hold as much memory as is still free, so those that are stuck leave some for others.
+  // What it holds is the cost of its lane's jobs. No fixed `cost_capacity` could say that.
   bool HasRoom(const Host& host, std::size_t bytes) const;
 
   // Waits until no host holds memory, and another host can be found.
@@ -55,15 +55,11 @@ class Hosts {
   // Starts no request to the host for that long. No worker waits meanwhile.
   void LeaveAlone(Host& host, std::chrono::seconds time);
 
-  void Charge(Host& host, std::size_t bytes);
-  void Refund(Host& host, std::size_t bytes);
-
  private:
   void ForgetIdle();
 
   jobpool::Pool& pool_;
   const HostLimits limits_;
-  std::atomic<std::size_t> bytes_ = 0;
   std::unordered_map<std::string, std::shared_ptr<Host>> hosts_;
   // It ends the pauses. In `pool_`, a pause with no event behind it would delay the exit.
   jobpool::Pool alarms_{
