@@ -99,6 +99,23 @@ need_from_conda() {
   die "this needs $package on the PATH, or micromamba or conda to install it"
 }
 
+# Debian lacks OpenTelemetry's headers too. Without them only their own test is left out.
+need_opentelemetry() {
+  local folder=$builds/conda/opentelemetry package=libopentelemetry-cpp-headers installer
+  if ! pkg-config --exists opentelemetry_api && [[ ! -d $folder/lib/pkgconfig ]]; then
+    installer=$(type -P micromamba mamba conda | head -n 1) || true
+    if [[ -z $installer ]]; then
+      say "not testing OpenTelemetry, which needs its headers, or micromamba or conda"
+      return
+    fi
+    say "installing $package into $folder"
+    "$installer" create -y -p "$folder" -c conda-forge "$package" </dev/null >&2 ||
+      die "could not install $package"
+  fi
+  [[ ${PKG_CONFIG_PATH:-} == *"$folder"* ]] ||
+    export PKG_CONFIG_PATH=${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$folder/lib/pkgconfig
+}
+
 # locked NAME COMMAND...: two ./dev commands in one pipeline may share the build folder NAME.
 locked() {
   mkdir -p "$builds/$1"
@@ -113,7 +130,7 @@ locked() {
 configure_if_stale() {
   local folder=$1 stamp
   shift
-  stamp="$root ${CXX:-} $*
+  stamp="$root ${CXX:-} ${PKG_CONFIG_PATH:-} $*
 $(stat -c %y /var/lib/dpkg/status /usr/include /usr/local/include "$tools" 2>/dev/null || true)"
   [[ -f $folder/dev.stamp && $(<"$folder/dev.stamp") == "$stamp" ]] && return
   rm -f "$folder"/{dev.stamp,meson-private/{coredata.dat,cmd_line.txt}}

@@ -24,3 +24,15 @@ if adapters_prometheus.found() and promtool.found()
     suite: 'adapters',
   )
 endif
+
+# Debian has no package of this, so the other tests do not need it.
+opentelemetry = dependency('opentelemetry_api', required: false, include_type: 'system')
+if opentelemetry.found()
+  opentelemetry_test = executable(
+    'opentelemetry_test',
+    'opentelemetry_test.cpp',
+    dependencies: [test_dep, opentelemetry],
+    override_options: ['optimization=0'],
+  )
+  test('opentelemetry', opentelemetry_test, suite: 'adapters')
+endif

@@ -12,7 +12,11 @@ from commands import CONSUMER, ROOT, attempt, run
 WARNINGS = ["-Werror", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow"]
 # clang 14 knows C++23 only by this name.
 STANDARDS = ["c++20", "c++2b"]
-THIRD_PARTY = {"asio.hpp": "asio.hpp", "prometheus.hpp": "prometheus/collectable.h"}
+THIRD_PARTY = {
+    "asio.hpp": "asio.hpp",
+    "opentelemetry.hpp": "opentelemetry/version.h",
+    "prometheus.hpp": "prometheus/collectable.h",
+}
 
 # A misuse, and the condition that the error must name.
 WRONG_CALLS = {

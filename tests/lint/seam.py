@@ -14,6 +14,7 @@ SEAM = (
     "include/jobpool/detail/stop_calls.hpp",
     "include/jobpool/detail/export.hpp",
     "include/jobpool/detail/needs.hpp",
+    "include/jobpool/opentelemetry.hpp",
 )
 
 # System calls need system headers, so only these may be included. Standard C++ headers, which
