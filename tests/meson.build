@@ -29,6 +29,7 @@ if on_linux_itself
   subdir('schedules')
   subdir('adapters')
   subdir('graphviz')
+  subdir('debugger')
   subdir('apple')
   subdir('install')
   subdir('docs')
