@@ -1,4 +1,5 @@
 // start_after, prompt expiry and time_limit, with times that must come at once or never.
+#include <jobpool/testing.hpp>
 #include <optional>
 
 #include "api/fixtures.hpp"
@@ -38,10 +39,14 @@ TEST_CASE("P13: a delayed job is held, has a place, and costs no worker") {
 }
 
 TEST_CASE("With no queue, the pusher of a delayed job waits until that is due") {
-  Pool pool(1, 0);
-  const auto due = std::chrono::steady_clock::now() + kSoon;
-  CHECK(pool.Push(Nothing{}, {.start_after = due}) == Status::kOk);
-  CHECK(std::chrono::steady_clock::now() >= due);
+  TestClock clock;
+  Pool pool({.workers = 1, .queue_capacity = 0, .clock = &clock});
+  Background pusher([&] { return pool.Push(Nothing{}, {.start_after = 1min}); });
+  CHECK(AwaitBlockedPushers(pool, 1));
+  clock.Advance(1min - 1ns);
+  CHECK(pool.Stats().accepted == 0);
+  clock.Advance(1ns);
+  CHECK(pusher.Join() == Status::kOk);
 }
 
 TEST_CASE("A start_after in the past is now") {
@@ -106,23 +111,30 @@ TEST_CASE("P16: during a drain, a push that is not yet due is refused even from 
 }
 
 TEST_CASE("P7: a waiter on the only worker runs a delayed job once it is due") {
-  Pool pool(1);
-  RunInside(pool, [&] {
-    const auto due = std::chrono::steady_clock::now() + kSoon;
+  TestClock clock;
+  Pool pool({.workers = 1, .clock = &clock});
+  const Future<void> waiter = pool.Submit(VoidJob([&] {
+    const Clock::time_point due = clock.Now() + 1min;
     CHECK(pool.Submit(Return{1}, {.start_after = due}).Get() == 1);
-    CHECK(std::chrono::steady_clock::now() >= due);
+    CHECK(clock.Now() == due);
     Batch<> batch(pool);
-    batch.Queue(Nothing{}, {.start_after = kSoon});
+    batch.Queue(Nothing{}, {.start_after = 1min});
     CHECK(batch.WaitAll() == Status::kOk);
-  });
+  }));
+  clock.Advance(2min);
+  CHECK(waiter.Wait(0s) == Status::kOk);
 }
 
 TEST_CASE("A start_after that is later than start_by gives kExpired when that passes") {
-  Pool pool(1);
+  TestClock clock;
+  Pool pool({.workers = 1, .clock = &clock});
   for (const Deadline start_after : {Deadline(kDistant), Deadline()}) {
     const Future<int> future =
-        pool.Submit(Return{1}, {.start_by = kSoon, .start_after = start_after});
-    CHECK(future.Wait() == Status::kExpired);
+        pool.Submit(Return{1}, {.start_by = 1min, .start_after = start_after});
+    clock.Advance(1min - 1ns);
+    CHECK_FALSE(future.Ready());
+    clock.Advance(1ns);
+    CHECK(future.Wait(0s) == Status::kExpired);
   }
   CheckBooks(pool);
 }

@@ -1,5 +1,6 @@
 // Submit and Future.
 #include <atomic>
+#include <jobpool/testing.hpp>
 #include <optional>
 #include <stdexcept>
 #include <type_traits>
@@ -253,18 +254,15 @@ TEST_CASE("A cancel that races with the job has exactly one outcome") {
 }
 
 TEST_CASE("start_by limits when a job starts, not how long it runs") {
-  Pool pool(1, 1);
-  const auto limit = std::chrono::steady_clock::now() + 20ms;
-  bool started = false;
-  auto future = pool.Submit(
-      [&](const std::stop_token& token) {
-        started = true;
-        SleepUntil(limit + kSoon);
-        CHECK_FALSE(token.stop_requested());
-      },
-      {.start_by = limit});
-  const Status status = future.Wait();
-  CHECK(status == (started ? Status::kOk : Status::kExpired));
+  TestClock clock;
+  Pool pool({.workers = 1, .queue_capacity = 1, .clock = &clock});
+  const JobWithToken job = [&](const std::stop_token& token) {
+    pool.Submit(Nothing{}, {.start_after = 2min}).Wait();
+    CHECK_FALSE(token.stop_requested());
+  };
+  const Future<void> future = pool.Submit(job, {.start_by = 1min});
+  clock.Advance(2min);
+  CHECK(future.Wait(0s) == Status::kOk);
 }
 
 }  // namespace

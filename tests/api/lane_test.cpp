@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cmath>
 #include <deque>
+#include <jobpool/testing.hpp>
 #include <limits>
 #include <stdexcept>
 
@@ -246,13 +247,20 @@ TEST_CASE("P13: a lane starts a burst, and then its rate holds the rest and no w
 }
 
 TEST_CASE("P16: a lane with a rate starts every job, and none early") {
-  Pool pool({.workers = 2, .min_workers = 0});
+  TestClock clock;
+  Pool pool({.workers = 2, .min_workers = 0, .clock = &clock});
   for (const std::size_t capacity : {0U, 100U}) {
-    const auto began = std::chrono::steady_clock::now();
-    Lane lane(pool, {.queue_capacity = capacity, .rate = {.per_second = 1000, .burst = 2}});
-    for (int i = 0; i < 7; ++i) CHECK(lane.Push(Nothing{}) == Status::kOk);
-    CHECK(lane.WaitIdle() == Status::kOk);
-    CHECK(std::chrono::steady_clock::now() - began >= 5ms);
+    Lane lane(pool, {.queue_capacity = capacity, .rate = {.per_second = 1, .burst = 2}});
+    for (int i = 0; i < 2; ++i) CHECK(lane.Push(Nothing{}) == Status::kOk);
+    for (std::uint64_t started = 2; started < 7; ++started) {
+      Background pusher([&] { return lane.Push(Nothing{}); });
+      CHECK(PollUntil([&] { return lane.Stats().waiting + lane.Stats().held != 0; }));
+      clock.Advance(999ms);
+      CHECK(lane.Stats().succeeded == started);
+      clock.Advance(1ms);
+      CHECK(pusher.Join() == Status::kOk);
+      CHECK(lane.WaitIdle() == Status::kOk);
+    }
     CHECK(lane.Stats().succeeded == 7);
   }
 }

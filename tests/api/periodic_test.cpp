@@ -1,5 +1,6 @@
-// Every, with periods that come at once or never.
+// Every. On the real clock, its periods come at once or never.
 #include <atomic>
+#include <jobpool/testing.hpp>
 #include <optional>
 #include <stdexcept>
 #include <type_traits>
@@ -14,10 +15,12 @@ constexpr auto kShortPeriod = 200us;
 static_assert(std::is_nothrow_move_constructible_v<Periodic>);
 static_assert(!std::is_copy_constructible_v<Periodic>);
 
-// Returns once the pool's timers have gone on for several short periods.
-void LetTicksPass(Pool& pool) {
-  CHECK(pool.Submit(Nothing{}, {.start_after = 5 * kShortPeriod}).Wait() == Status::kOk);
-}
+struct WithTicks {
+  void LetTicksPass() { clock.Advance(5 * kShortPeriod + 1ns); }
+
+  TestClock clock;
+  Pool pool{{.workers = 1, .clock = &clock}};
+};
 
 TEST_CASE("A period that is not positive, or an empty job, is an invalid_argument") {
   Pool pool(1);
@@ -29,22 +32,21 @@ TEST_CASE("A period that is not positive, or an empty job, is an invalid_argumen
 }
 
 TEST_CASE("P16: each run is a job of the lane, and none comes before its tick") {
-  Latch five_runs(5);
   int runs = 0;
-  Pool pool({.workers = 2, .min_workers = 0});
+  TestClock clock;
+  Pool pool({.workers = 2, .min_workers = 0, .clock = &clock});
   Lane lane(pool);
-  const auto began = std::chrono::steady_clock::now();
+  const Clock::time_point began = clock.Now();
   {
-    const Periodic periodic =
-        Every(lane, kShortPeriod, VoidJob([&] {
-                ++runs;
-                CHECK(std::chrono::steady_clock::now() - began >= runs * kShortPeriod);
-                five_runs.CountDown();
-              }));
-    five_runs.Wait();
+    const Periodic periodic = Every(lane, 1min, VoidJob([&] {
+                                      ++runs;
+                                      CHECK(clock.Now() - began == runs * 1min);
+                                    }));
+    clock.Advance(5min);
   }
-  LetTicksPass(pool);
-  CHECK(lane.Stats().succeeded == runs);
+  clock.Advance(5min);
+  CHECK(runs == 5);
+  CHECK(lane.Stats().succeeded == 5);
   CheckBooks(lane);
 }
 
@@ -71,7 +73,7 @@ TEST_CASE("A periodic job never overlaps itself, and its destructor waits for th
                               finish.Wait();
                             }));
   started.Wait();
-  LetTicksPass(pool);
+  CHECK(pool.Submit(Nothing{}, {.start_after = 5 * kShortPeriod}).Wait() == Status::kOk);
   CHECK(pool.Stats().accepted == 2);
   periodic.Cancel();
   const Future<void> destroying = pool.Submit(VoidJob([&] { periodic = {}; }));
@@ -80,24 +82,25 @@ TEST_CASE("A periodic job never overlaps itself, and its destructor waits for th
   CHECK(destroying.Wait() == Status::kOk);
 }
 
-TEST_CASE("A run needs no room, and the ticks that it waits through are counted") {
-  Gate ran;
-  Pool pool(1);
+TEST_CASE_FIXTURE(WithTicks,
+                  "A run needs no room, and the ticks that it waits through are counted") {
   Lane lane(pool, {.queue_capacity = 0});
   lane.Pause();
-  const Periodic periodic = Every(lane, kShortPeriod, VoidJob([&] { ran.Open(); }));
-  LetTicksPass(pool);
+  const Periodic periodic = Every(lane, kShortPeriod, Nothing{});
+  LetTicksPass();
   CHECK(lane.Stats().accepted == 1);
   CHECK(lane.Stats().overflowed == 1);
   CHECK(lane.Stats().refused == 0);
   lane.Resume();
-  ran.Wait();
-  CHECK(PollUntil([&] { return lane.Stats().skipped_ticks != 0; }));
+  clock.Advance(0s);
+  CHECK(lane.Stats().succeeded == 1);
+  CHECK(lane.Stats().skipped_ticks == 4);
 }
 
 TEST_CASE("P8: a run's exception goes to on_error, and the next tick comes") {
   ErrorLog errors;
-  Pool pool({.workers = 1, .on_error = errors.Hook()});
+  TestClock clock;
+  Pool pool({.workers = 1, .on_error = errors.Hook(), .clock = &clock});
   Periodic periodic;
   std::uint64_t retries_per_run = 0;
   SUBCASE("A plain job") { periodic = Every(pool, kShortPeriod, Throw{"tick"}); }
@@ -105,25 +108,31 @@ TEST_CASE("P8: a run's exception goes to on_error, and the next tick comes") {
     periodic = Every(pool, kShortPeriod, Retry(Throw{"tick"}, {.first_delay = 0s}));
     retries_per_run = 2;
   }
-  CHECK(PollUntil([&] { return errors.Items().size() >= 3; }));
+  clock.Advance(3 * kShortPeriod);
   periodic = {};
-  CHECK(errors.Items() == Strings(static_cast<std::size_t>(pool.Stats().failed), "tick"));
-  CHECK(pool.Stats().retried >= 3 * retries_per_run);
+  CHECK(errors.Items() == Strings(3, "tick"));
+  CHECK(pool.Stats().failed == 3);
+  CHECK(pool.Stats().retried == 3 * retries_per_run);
 }
 
-TEST_CASE("A run that is cleared or expires is dropped, and the next tick comes") {
+TEST_CASE_FIXTURE(WithTicks,
+                  "A run that is cleared or expires is dropped, and the next tick comes") {
   Log<Status> drops;
-  Pool pool(1);
   pool.Pause();
   const IfDropped job{[&](Status why) { drops.Add(why); }};
   Periodic periodic = Every(pool, kShortPeriod, job);
-  for (int i = 0; i < 2; ++i) CHECK(PollUntil([&] { return pool.Clear() == 1; }));
-  CHECK(PollUntil([&] { return pool.Stats().held == 1; }));
+  for (int i = 0; i < 2; ++i) {
+    clock.Advance(kShortPeriod);
+    CHECK(pool.Clear() == 1);
+  }
+  clock.Advance(kShortPeriod);
+  CHECK(pool.Stats().held == 1);
   periodic.Cancel();
   CHECK(drops.Items() == std::vector(3, Status::kCancelled));
 
   periodic = Every(pool, kShortPeriod, job, {.start_by = kShortPeriod});
-  CHECK(PollUntil([&] { return drops.Items().size() >= 5; }));
+  LetTicksPass();
+  REQUIRE(drops.Items().size() >= 5);
   CHECK(drops.Items()[4] == Status::kExpired);
 }
 
@@ -142,55 +151,55 @@ TEST_CASE("Each run has the options: its label, its key and its time limit") {
   two_runs.Wait();
 }
 
-TEST_CASE("Cancel, the destructor and the stop token each fire a run's token and end the ticks") {
+TEST_CASE_FIXTURE(
+    WithTicks,
+    "Cancel, the destructor and the stop token each fire a run's token and end the ticks") {
   std::stop_source stop;
   Latch started(1);
-  Pool pool(1);
   Lane lane(pool);
   Periodic first = Every(lane, kShortPeriod, RunUntilStopped{&started}, {.stop = stop.get_token()});
   std::optional<Periodic> periodic = std::move(first);
   first.Cancel();  // NOLINT(bugprone-use-after-move): it has no job now.
+  // Advance returns only when the run has ended.
+  const std::jthread first_tick([&] { clock.Advance(kShortPeriod); });
   started.Wait();
   SUBCASE("Cancel") { periodic->Cancel(); }
   SUBCASE("The destructor") { periodic.reset(); }
   SUBCASE("The token") { stop.request_stop(); }
   SUBCASE("Lane::Cancel") { lane.Cancel(); }
   CHECK(lane.WaitIdle() == Status::kOk);
-  LetTicksPass(pool);
+  LetTicksPass();
   CHECK(lane.Stats().accepted == 1);
 }
 
-TEST_CASE("P16: closing ends the ticks for good, and Every on what is closed never runs") {
+TEST_CASE_FIXTURE(WithTicks,
+                  "P16: closing ends the ticks for good, and Every on what is closed never runs") {
   std::stop_source stopped;
   stopped.request_stop();
-  Pool pool(1);
   Lane lane(pool);
   const Periodic cancelled = Every(lane, 1ns, Nothing{}, {.stop = stopped.get_token()});
   const Periodic before = Every(lane, kShortPeriod, Nothing{});
+  LetTicksPass();
   SUBCASE("Close") { pool.Close(); }
   SUBCASE("Lane::Close") { lane.Close(); }
   const Periodic after = Every(lane, kShortPeriod, Nothing{});
-  const std::uint64_t accepted = lane.Stats().accepted;
   pool.Reboot();
-  LetTicksPass(pool);
-  CHECK(lane.Stats().accepted == accepted);
+  LetTicksPass();
+  CHECK(lane.Stats().accepted == 5);
 }
 
-TEST_CASE("A run may destroy its own Periodic, and the job lives until the run ends") {
-  Gate assigned;
+TEST_CASE_FIXTURE(WithTicks,
+                  "A run may destroy its own Periodic, and the job lives until the run ends") {
   Gate destroyed;
   Periodic periodic;
-  Pool pool(1);
   periodic =
       Every(pool, kShortPeriod, VoidJob([&, capture = OnDestruction([&] { destroyed.Open(); })] {
-              assigned.Wait();
               periodic = {};
               CHECK_FALSE(destroyed.IsOpen());
             }));
-  assigned.Open();
-  destroyed.Wait();
-  LetTicksPass(pool);
-  CHECK(pool.Stats().accepted == 2);
+  LetTicksPass();
+  CHECK(destroyed.IsOpen());
+  CHECK(pool.Stats().accepted == 1);
 }
 
 TEST_CASE("A Periodic may outlive its lane and its pool, and destroys its job once") {

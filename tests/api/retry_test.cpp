@@ -1,5 +1,6 @@
 // Jobs that are called again when they throw.
 #include <cmath>
+#include <jobpool/testing.hpp>
 #include <stdexcept>
 
 #include "api/fixtures.hpp"
@@ -88,11 +89,13 @@ TEST_CASE("P1: a retried job that never starts is dropped like any other") {
 }
 
 TEST_CASE("P16: each retry waits for its delay, and WaitIdle waits for them all") {
-  Pool pool(1);
-  const auto began = std::chrono::steady_clock::now();
-  pool.Push(Retry(FailAtFirst(2), {.first_delay = 1ms, .growth = 3, .jitter = 0}));
-  CHECK(pool.WaitIdle() == Status::kOk);
-  CHECK(std::chrono::steady_clock::now() - began >= 4ms);
+  TestClock clock;
+  Pool pool({.workers = 1, .clock = &clock});
+  pool.Push(Retry(FailAtFirst(2), {.first_delay = 1s, .growth = 3, .jitter = 0}));
+  clock.Advance(4s - 1ns);
+  CHECK(pool.WaitIdle(0s) == Status::kTimeout);
+  clock.Advance(1ns);
+  CHECK(pool.WaitIdle(0s) == Status::kOk);
   CHECK(pool.Stats().succeeded == 1);
 }
 
@@ -167,16 +170,16 @@ TEST_CASE("P16: closed or cancelled between attempts, a job fails at once with i
 }
 
 TEST_CASE("P16: closing ends a job whose retry is due but has not started, with its exception") {
-  Pool pool(1);
+  TestClock clock;
+  Pool pool({.workers = 1, .clock = &clock});
   Lane lane(pool);
   Future<int> future = lane.Submit(Retry(IntJob([&, fail = FailAtFirst(9)] {
                                            lane.Pause();
                                            return fail();
                                          }),
                                          AtOnce()));
-  CHECK(AwaitRetries(pool, 1));
-  // This job's timer comes later, so the retry is due once it has run.
-  CHECK(pool.Submit(Nothing{}, {.start_after = kSoon}).Wait() == Status::kOk);
+  clock.Advance(1s);
+  CHECK(pool.Stats().retried == 1);
   SUBCASE("Lane::Close") { lane.Close(); }
   SUBCASE("Close") { pool.Close(); }
   CHECK_THROWS_WITH(future.Get(), "1");
@@ -234,19 +237,14 @@ TEST_CASE("Cancelling a future fires the token of a later attempt") {
 }
 
 TEST_CASE("start_by covers only the first attempt") {
-  Pool pool(1);
+  TestClock clock;
+  Pool pool({.workers = 1, .clock = &clock});
   Lane lane(pool);
-  const auto start_by = std::chrono::steady_clock::now() + 10ms;
-  bool began = false;
-  const IntJob job = [&, fail = FailAtFirst(1)] {
-    began = true;
-    SleepUntil(start_by);
-    return fail();
-  };
-  const Status status =
-      lane.Submit(Retry(job, {.first_delay = 1ms}), {.start_by = start_by}).Wait();
-  // On a busy machine even the first attempt may come too late.
-  CHECK(status == (began ? Status::kOk : Status::kExpired));
+  const Future<int> future =
+      lane.Submit(Retry(FailAtFirst(1), {.first_delay = 10s}), {.start_by = 1s});
+  CHECK(AwaitRetries(pool, 1));
+  clock.Advance(1min);
+  CHECK(future.Wait(0s) == Status::kOk);
 }
 
 TEST_CASE("A retry never waits for room, and counts as overflow past the bound") {

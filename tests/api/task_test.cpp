@@ -1,6 +1,7 @@
 // Task and Sleep. This program is built without optimisation, which the test of the stack needs.
 #include <atomic>
 #include <jobpool/coroutine.hpp>
+#include <jobpool/testing.hpp>
 #include <memory>
 #include <stdexcept>
 
@@ -20,15 +21,19 @@ Task<int> SumOfReadyTasks(int count) {
 }
 
 TEST_CASE("P5: a job that returns a task is one job, and keeps its captures until the task ends") {
-  Pool pool(2);
+  TestClock clock;
+  Pool pool({.workers = 2, .clock = &clock});
   auto capture = std::make_shared<int>(5);
   const std::weak_ptr<int> alive = capture;
   auto job = [&pool, capture = std::move(capture)]() -> Task<std::unique_ptr<int>> {
-    const int napped = co_await Nap(pool, kSoon);
+    const int napped = co_await Nap(pool, 1min);
     co_await ResumeOn(pool);
     co_return std::make_unique<int>(*capture + napped + co_await pool.Submit(Return{10}));
   };
   Future<std::unique_ptr<int>> future = pool.Submit(std::move(job));
+  clock.Advance(59s);
+  CHECK_FALSE(alive.expired());
+  clock.Advance(1s);
   CHECK(*future.Get() == 16);
   CHECK(alive.expired());
   CHECK(pool.Stats().accepted == 2);
