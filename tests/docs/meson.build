@@ -35,6 +35,7 @@ examples_test = executable(
   'headers_test.cpp',
   'lanes_test.cpp',
   'recipes_test.cpp',
+  'service_recipes_test.cpp',
   'time_test.cpp',
   dependencies: test_dep,
   override_options: in_units + ['optimization=0'],

@@ -1,4 +1,5 @@
-// The recipes of docs/recipes.md. Each case shows that one reaches its goal.
+// The recipes of docs/recipes.md that need no special load. Each case shows that one reaches its
+// goal.
 #include <doctest/doctest.h>
 #include <jobpool/jobpool.hpp>
 
@@ -6,7 +7,6 @@
 #include <atomic>
 #include <chrono>
 #include <cmath>
-#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -17,119 +17,17 @@
 #include <span>
 #include <sstream>
 #include <stdexcept>
-#include <stop_token>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
-
-#ifndef _WIN32
-#include <unistd.h>
-#endif
 
 #include "support/sync.hpp"
 
 namespace {
 
 using namespace std::chrono_literals;
-using jobpool::test::Gate;
 using jobpool::test::PollUntil;
-
-#ifndef _WIN32
-TEST_CASE("Shut down on SIGTERM") {
-  sigset_t mask_before;
-  pthread_sigmask(SIG_SETMASK, nullptr, &mask_before);
-  const auto grace_period = 1ms;
-  Gate started;
-  bool told_to_stop = false;
-  const auto start_serving = [&](jobpool::Pool& server) {
-    const auto endless = [&](const std::stop_token& stop) {
-      started.Open();
-      told_to_stop = PollUntil([&stop] { return stop.stop_requested(); });
-    };
-    server.Push(endless, {.key = 1});
-    server.Push([] {}, {.key = 1});  // It cannot start before the endless job has ended.
-    started.Wait();
-    kill(getpid(), SIGTERM);
-  };
-
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // before any thread starts
-  jobpool::Pool pool;
-  start_serving(pool);
-
-  int received = 0;
-  sigwait(&signals, &received);
-  if (pool.Release(grace_period) == jobpool::Status::kTimeout) {
-    pool.Cancel();  // drops the queued jobs, and fires the running ones' tokens
-    pool.Release();
-  }
-
-  pthread_sigmask(SIG_SETMASK, &mask_before, nullptr);
-  CHECK(received == SIGTERM);
-  CHECK(told_to_stop);
-  CHECK(pool.Stats().dropped == 1);
-  CHECK(pool.Stats().threads == 0);
-}
-#endif
-
-struct Client {
-  void Reply(int code) { replies.push_back(code); }
-  std::vector<int> replies;
-};
-
-struct Request {
-  void operator()() const { client->Reply(200); }
-  void OnDropped(jobpool::Status /*reason*/) const noexcept { client->Reply(503); }
-  Client* client;
-};
-
-void Accept(jobpool::Pool& pool, Client& client, std::chrono::milliseconds patience) {
-  const jobpool::Status status = pool.TryPush(Request{&client}, {.start_by = patience});
-  if (status != jobpool::Status::kOk) client.Reply(503);
-}
-
-TEST_CASE("Shed load") {
-  Client served;
-  Client stale;
-  Client refused;
-  Gate finish;
-  jobpool::Pool pool(1, 2);
-  pool.Push([&finish] { finish.Wait(); });
-  Accept(pool, served, 1h);
-  Accept(pool, stale, 0ms);
-  CHECK(PollUntil([&] { return pool.Stats().dropped == 1; }));
-  Accept(pool, served, 1h);  // It takes the place of the stale request.
-  Accept(pool, refused, 1h);
-  finish.Open();
-  pool.WaitIdle();
-  CHECK(served.replies == std::vector{200, 200});
-  CHECK(stale.replies == std::vector{503});
-  CHECK(refused.replies == std::vector{503});
-  CHECK(pool.Stats().refused == 1);
-}
-
-TEST_CASE("Keep one tenant from starving the rest") {
-  Gate finish;
-  Gate served;
-
-  jobpool::Pool pool(4);
-  std::map<std::string, jobpool::Lane> lanes;  // needs a mutex if several threads push
-  const auto push_for = [&](const std::string& tenant, auto job) {
-    const jobpool::LaneOptions share{.name = tenant, .workers = 3, .queue_capacity = 100};
-    jobpool::Lane& lane = lanes.try_emplace(tenant, pool, share).first->second;
-    return lane.TryPush(std::move(job));  // kFull concerns this tenant alone
-  };
-
-  int accepted = 0;
-  while (push_for("noisy", [&finish] { finish.Wait(); }) == jobpool::Status::kOk) ++accepted;
-  CHECK(accepted == 3 + 100);
-  CHECK(push_for("quiet", [&served] { served.Open(); }) == jobpool::Status::kOk);
-  CHECK(PollUntil([&served] { return served.IsOpen(); }));
-  finish.Open();
-}
 
 TEST_CASE("Keep order by key") {
   struct Event {
@@ -346,52 +244,6 @@ TEST_CASE("Give each worker a connection") {
   CHECK(database.rows == 1000);
   CHECK(database.opened <= 4);
   CHECK(database.closed == database.opened);
-}
-
-TEST_CASE("Find the stuck job") {
-  const auto too_long = 1ms;
-  Gate reported;
-  std::string stuck;
-  const auto import_orders = [&reported] { reported.Wait(); };
-  const auto report = [&](std::size_t worker, const std::string& label) {
-    if (!reported.IsOpen()) stuck = std::to_string(worker) + ": " + label;
-    reported.Open();
-  };
-  jobpool::Pool pool(1);
-
-  pool.Push(import_orders, {.label = "import orders"});
-
-  jobpool::Pool watchdog(1);
-  const jobpool::Periodic watching = jobpool::Every(watchdog, too_long, [&] {
-    for (const jobpool::RunningJob& job : pool.RunningJobs()) {
-      if (job.ran_for && *job.ran_for > too_long) report(job.worker, job.label);
-    }
-  });
-
-  pool.WaitIdle();
-  CHECK(stuck == "0: import orders");
-}
-
-// The code under test in the next recipe.
-struct Mailer {
-  bool Send(char letter) {
-    return pool.TryPush([this, letter] { sent += letter; }) == jobpool::Status::kOk;
-  }
-  jobpool::Pool& pool;
-  std::string sent{};
-};
-
-TEST_CASE("Test code that uses a pool") {
-  jobpool::Pool pool(1, 2);  // one worker, so that jobs run in a known order
-  Mailer mailer{pool};
-  pool.Pause();  // nothing starts, so the queue fills on every run
-  CHECK(mailer.Send('a'));
-  CHECK(mailer.Send('b'));
-  CHECK_FALSE(mailer.Send('c'));
-  pool.Resume();
-  pool.WaitIdle();  // the jobs have ended, and their writes are visible
-  CHECK(mailer.sent == "ab");
-  CHECK(pool.Stats().failed == 0);
 }
 
 }  // namespace
