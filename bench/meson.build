@@ -157,6 +157,12 @@ executable(
   dependencies: [bench_harness_dep, jobpool_dep],
   kwargs: bench_options,
 )
+executable(
+  'bench_services',
+  'pools/jobpool/services.cpp',
+  dependencies: jobpool_dep,
+  kwargs: bench_options,
+)
 
 # Built offline, from where Debian installs Go libraries.
 go = find_program('go', required: false)

@@ -28,6 +28,7 @@ from sections import (
     resources,
     results,
     scaling,
+    services,
     timers,
     tools,
 )
@@ -47,6 +48,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "scaling": scaling.scaling,
     "paths": paths.paths,
     "backlogs": backlogs.backlogs,
+    "services": services.services,
     "contention": contention.contention,
     "checksum": tools.checksum,
     "pgzip": tools.pgzip,
@@ -60,6 +62,7 @@ NOT_IN_COMPARE = (
     *scaling.LOADS,
     *paths.LOADS,
     *backlogs.LOADS,
+    *services.LOADS,
     *contention.LOADS,
     graphs.SIMULATED,
 )
@@ -133,6 +136,7 @@ def sections_with(chosen: Sequence[str]) -> list[str]:
         "scaling": scaling.LOADS,
         "paths": list(paths.LOADS),
         "backlogs": list(backlogs.LOADS),
+        "services": services.LOADS,
         "contention": contention.LOADS,
     }
     return [section for section, own in owners.items() if set(own) & set(chosen)]

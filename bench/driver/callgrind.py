@@ -15,6 +15,8 @@ TIME_LIMIT_S = 120.0
 VALGRIND = ("valgrind", "--quiet", "--tool=callgrind", "--max-threads=1000")
 # The program says when to count. It may also cut the count into parts, which go to one file.
 COUNTING = ("--instr-atstart=no", "--combine-dumps=yes")
+# Nor does it count the functions whose names say so.
+UNCOUNTED = ("--toggle-collect=*::Uncounted*", "--collect-atstart=yes")
 
 
 def libraries(bench: Bench, pool: Pool) -> list[Pool]:
@@ -31,7 +33,7 @@ def measure(bench: Bench, pool: Pool, load: str, size: int) -> Measure:
     def count() -> Figures:
         with tempfile.TemporaryDirectory() as folder:
             profile = Path(folder, "profile")
-            valgrind = [*VALGRIND, *COUNTING, f"--callgrind-out-file={profile}"]
+            valgrind = [*VALGRIND, *COUNTING, *UNCOUNTED, f"--callgrind-out-file={profile}"]
             output = children.run([*valgrind, *command], TIME_LIMIT_S)
             parts = re.findall(rb"^totals: (\d+)$", profile.read_bytes(), re.MULTILINE)
         if not (largest := max(map(int, parts), default=0)):

@@ -21,8 +21,8 @@ COMMON_LOADS = (
     *("stream", "fork-join", "for", "wait-count", "batch", "futures", "spawning", "nested"),
     *("wavefront", "fan"),
 )
-# No peer has lanes, keys or priorities.
-LOADS = (*COMMON_LOADS, "lanes", "keys", "priorities")
+# No peer has lanes, costs, keys or priorities.
+LOADS = (*COMMON_LOADS, "lanes", "costs", "keys", "priorities")
 SHARE = "percent_in_jobs"
 
 TRANSFER_NS = 60
@@ -89,6 +89,7 @@ TARGETS = {
     **on_16_and_64("futures", 8, 88, 94),
     **on_16_and_64("batch", 8, 88, 94),
     **on_16_and_64("lanes", 8, 85, 92),
+    **on_16_and_64("costs", 8, 85, 92),
     **on_16_and_64("keys", 8, 85, 92),
     **on_16_and_64("priorities", 8, 85, 92),
     **on_16_and_64("spawning", 1, 88, 93),

@@ -77,6 +77,15 @@ class Jobpool {
     for (long index = 0; index < share.size; ++index) lane.Push(share[index]);
   }
 
+  // The costs average 1,000, so the lane runs out of cost at about the time that its queue is full.
+  void WithCosts(const Share& share) {
+    jobpool::Lane lane(pool_,
+                       {.queue_capacity = kQueueCapacity, .cost_capacity = 1000 * kQueueCapacity});
+    for (long index = 0; index < share.size; ++index) {
+      lane.Push(share[index], {.cost = static_cast<std::size_t>(500 + index * 37 % 1001)});
+    }
+  }
+
   // The keys come in no pattern, so a job often finds its key in use.
   static void PushKeyed(Jobpool& self, const Share& share) {
     constexpr std::uint64_t kKeys = 1000;
@@ -111,6 +120,7 @@ std::span<const Load> Loads() {
   static const std::vector<Load> loads = [] {
     std::vector<Load> all(kCommonLoads<Jobpool>.begin(), kCommonLoads<Jobpool>.end());
     all.push_back({"lanes", Waited<Jobpool, &Jobpool::InOwnLane>});
+    all.push_back({"costs", Waited<Jobpool, &Jobpool::WithCosts>});
     all.push_back({"keys", Unwaited<Jobpool, Jobpool::PushKeyed>});
     all.push_back({"priorities", Unwaited<Jobpool, Jobpool::PushWithPriorities>});
     return all;

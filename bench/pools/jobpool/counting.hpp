@@ -59,7 +59,8 @@ class HeldPool {
  public:
   // The caller must keep any further workers busy.
   explicit HeldPool(std::size_t queue_capacity, std::size_t workers = 1)
-      : pool_(workers, queue_capacity) {
+      : HeldPool(jobpool::Options{.workers = workers, .queue_capacity = queue_capacity}) {}
+  explicit HeldPool(const jobpool::Options& options) : pool_(options) {
     PushHold();
     held_.Wait();
   }

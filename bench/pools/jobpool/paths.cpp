@@ -2,6 +2,9 @@
 #include <jobpool/jobpool.hpp>
 
 #include <cstddef>
+#include <cstdlib>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "counting.hpp"
@@ -88,10 +91,32 @@ void NestedBatch(HeldPool& held) {
   held.Run(kRound);
 }
 
-template <void (*kPath)(HeldPool&), std::size_t kJobs = kRound>
+jobpool::Options Plain() { return {.workers = 1, .queue_capacity = kQueue}; }
+
+// A revision that lacks this header has no contexts either.
+#if __has_include(<jobpool/testing.hpp>)
+thread_local std::shared_ptr<const void> context;
+
+// The driver tells callgrind to leave out these two.
+[[gnu::noinline]] std::shared_ptr<const void> UncountedCapture() { return context; }
+[[gnu::noinline]] void UncountedInstall(std::shared_ptr<const void> next) {
+  context = std::move(next);
+}
+
+jobpool::Options WithContext() {
+  context = std::make_shared<int>();
+  jobpool::Options options = Plain();
+  options.context = {.capture = UncountedCapture, .install = UncountedInstall};
+  return options;
+}
+#else
+jobpool::Options WithContext() { std::abort(); }
+#endif
+
+template <void (*kPath)(HeldPool&), std::size_t kJobs = kRound, auto kOptions = Plain>
 std::size_t CountRounds(std::size_t rounds) {
   constexpr int kWarmUpRounds = 3;
-  HeldPool held(kQueue);
+  HeldPool held(kOptions());
   for (int round = 0; round < kWarmUpRounds; ++round) kPath(held);
   Count([&] {
     for (std::size_t round = 0; round < rounds; ++round) kPath(held);
@@ -109,6 +134,8 @@ int main(int argc, char** argv) {
                      {"push-inside", c::CountRounds<c::PushInside, c::kSpawned>},
                      {"submit-later", c::CountRounds<c::SubmitLater>},
                      {"submit-inside", c::CountRounds<c::SubmitInside>},
+                     {"push-context", c::CountRounds<c::PushBacklog, c::kRound, c::WithContext>},
+                     {"submit-context", c::CountRounds<c::SubmitLater, c::kRound, c::WithContext>},
                      {"keyed", c::CountRounds<c::Keyed>},
                      {"nested-batch", c::CountRounds<c::NestedBatch>}});
 }
