@@ -18,7 +18,7 @@ class Describe(unittest.TestCase):
         for step in ("run", DESCRIBE, "kill"):
             command += ["-ex", step]
         done = subprocess.run(
-            [*command, PROGRAM], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=100
+            [*command, PROGRAM], input="", capture_output=True, errors="replace", timeout=100
         )
         for expected in (
             'pool "orders": open\n',

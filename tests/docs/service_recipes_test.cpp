@@ -264,4 +264,18 @@ TEST_CASE("Test code that uses a pool") {
   CHECK(pool.Stats().failed == 0);
 }
 
+TEST_CASE("The example of testing.hpp") {
+  using jobpool::Future, jobpool::Pool, jobpool::TestClock;
+  // NOLINTNEXTLINE(readability-identifier-naming): the example calls a function.
+  const auto Measure = [] { return 7; };
+
+  TestClock clock;
+  Pool pool({.clock = &clock});
+  Future<int> reading = pool.Submit(Measure, {.start_after = 1h});
+  clock.Advance(1h);  // the job has run
+
+  REQUIRE(reading.Ready());
+  CHECK(reading.Get() == 7);
+}
+
 }  // namespace
