@@ -45,7 +45,8 @@ class PathTracer : public trace::Tracer {
       const trace::StartSpanOptions& /*options*/) noexcept override {
     const nostd::shared_ptr<trace::Span> active = GetCurrentSpan();
     const auto* parent = dynamic_cast<const PathSpan*>(active.get());
-    const std::string path = (parent != nullptr ? parent->path : "") + "/" + std::string(name);
+    std::string path = parent != nullptr ? parent->path : "";
+    path.append("/").append(name.data(), name.size());
     const std::lock_guard lock(mutex_);
     paths_.insert(path);
     return nostd::shared_ptr<trace::Span>(new PathSpan(path));
