@@ -4,9 +4,11 @@
 #include <jobpool/deadline.hpp>
 #include <jobpool/detail/continuation.hpp>
 #include <jobpool/detail/receipt.hpp>
+#include <jobpool/detail/relay.hpp>
 #include <jobpool/status.hpp>
 
 #include <concepts>
+#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -17,6 +19,18 @@ struct PoolAccess;
 
 class JobQueue;
 class Where;
+template <class T>
+class Future;
+// It is defined in shared_future.hpp.
+template <class T>
+class SharedFuture;
+
+namespace detail {
+template <class T>
+inline constexpr bool kIsAFuture = false;
+template <class T>
+inline constexpr bool kIsAFuture<Future<T>> = true;
+}  // namespace detail
 
 // The value or exception that one job will have. T may be void or move-only.
 //
@@ -74,22 +88,31 @@ class Future {
   //
   // The call uses this future up. It throws std::invalid_argument if that is not valid, or was
   // read.
-  template <class F>
-  requires detail::kIsCallableWithTheValue<std::decay_t<F>, T> &&
-      detail::kOnDroppedIsPublicAndTakesAStatus<std::decay_t<F>> &&
-      detail::kIfATaskIsReturnedByValue<detail::ReturnWith<std::decay_t<F>, T>> &&
-      detail::kResultIsNotSliced<detail::ReturnWith<std::decay_t<F>, T>>
-  auto Then(F&& function) && { return ThenAt({}, std::forward<F>(function)); }
+  template <detail::Continues<T> F>
+  auto Then(F&& function) && {
+    return ThenAt({}, std::forward<F>(function));
+  }
 
   // Like Then(function), but the new job goes to `where`, which is a pool or a lane.
-  template <std::convertible_to<Where> Place, class F>
-  requires detail::kIsCallableWithTheValue<std::decay_t<F>, T> &&
-      detail::kOnDroppedIsPublicAndTakesAStatus<std::decay_t<F>> &&
-      detail::kIfATaskIsReturnedByValue<detail::ReturnWith<std::decay_t<F>, T>> &&
-      detail::kResultIsNotSliced<detail::ReturnWith<std::decay_t<F>, T>>
+  template <std::convertible_to<Where> Place, detail::Continues<T> F>
   auto Then(Place&& where, F&& function) && {
     const std::conditional_t<true, Where, Place> converted = std::forward<Place>(where);
     return ThenAt(converted.target(), std::forward<F>(function));
+  }
+
+  // Like Then(function), but the new job has these options. A priority of 0 inherits this job's.
+  // Durations count from this call, as does the job's place among those of its key. `stop` does
+  // what Cancel would, and `wait` means nothing.
+  template <detail::Continues<T> F>
+  auto Then(F&& function, const PushOptions& options) && {
+    return ThenAt({}, std::forward<F>(function), &options);
+  }
+
+  // Like Then(function, options), but the new job goes to `where`.
+  template <std::convertible_to<Where> Place, detail::Continues<T> F>
+  auto Then(Place&& where, F&& function, const PushOptions& options) && {
+    const std::conditional_t<true, Where, Place> converted = std::forward<Place>(where);
+    return ThenAt(converted.target(), std::forward<F>(function), &options);
   }
 
   // Like Then, but `function(std::exception_ptr)` is called only if this job has failed, and
@@ -104,6 +127,37 @@ class Future {
         receipt_, {}, std::forward<F>(function), detail::Runs::kAlways));
   }
 
+  // Calls `function(Status)` exactly once, when this job has ended or been refused. Returns a
+  // future that has the same outcome, and is ready after the call. This future is used up.
+  //
+  // The call is a job, as with Then. If that is refused or dropped, the thread that ends the last
+  // of the two makes the call instead. What `function` throws replaces a value; after a failure it
+  // goes to `on_error`.
+  template <class F>
+  requires detail::kIsCallableWithAStatus<std::decay_t<F>> && detail::kIsMovedInOrCopyable<F> Future
+  Finally(F&& function) && {
+    detail::RequireTarget(function);
+    receipt_.Unread();
+    return Future(detail::AddCleanup(
+        receipt_, detail::kResultType<T>, &detail::MoveValueOf<T>,
+        std::make_unique<detail::CleanupBy<std::decay_t<F>>>(std::forward<F>(function))));
+  }
+
+  // Turns a Future<Future<U>> into a Future<U>, which has the failure of the outer job or else the
+  // outcome of the inner. It pushes no job, and cancelling it cancels both. This future is used up.
+  T Flatten() && requires detail::kIsAFuture<T> {
+    using Value = decltype(std::declval<T>().Get());
+    return T(detail::FollowInner(
+        receipt_, detail::kResultType<Value>, &detail::MoveValueOf<Value>,
+        [](void* inner) -> detail::Receipt& { return static_cast<T*>(inner)->receipt_; }));
+  }
+
+  // Returns a future that can be copied, and read many times. This future is used up.
+  SharedFuture<T> Share() && {
+    receipt_.Unread();
+    return SharedFuture<T>(std::move(receipt_));
+  }
+
  private:
   template <class>
   friend class Future;
@@ -113,10 +167,10 @@ class Future {
   explicit Future(detail::Receipt receipt) : receipt_(std::move(receipt)) {}
 
   template <class F>
-  auto ThenAt(detail::Target target, F&& function) {
+  auto ThenAt(detail::Target target, F&& function, const PushOptions* options = nullptr) {
     using Next = detail::ThenJob<std::decay_t<F>, T>;
     return Future<typename Next::Result>(detail::ContinueWith<Next>(
-        receipt_, target, std::forward<F>(function), detail::Runs::kAfterSuccess));
+        receipt_, target, std::forward<F>(function), detail::Runs::kAfterSuccess, options));
   }
 
   detail::Receipt receipt_;

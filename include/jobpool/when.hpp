@@ -29,9 +29,16 @@ struct First<void> {
   std::size_t index;
 };
 
+// How WhenAll treats a failure.
+struct WhenAllOptions {
+  // The first future to fail or be dropped cancels the rest. WhenAll still waits for those that are
+  // running, so it ends early only if they heed their tokens.
+  bool cancel_on_error = false;
+};
+
 namespace detail {
 
-enum class Awaits { kAll, kAny };
+enum class Awaits { kAll, kAllOrCancel, kAny };
 
 // Makes the result from the inputs, once all of them have succeeded, or the `winner` has.
 using Combine = void (*)(std::span<const Receipt> inputs, std::size_t winner, void* result);
@@ -70,7 +77,7 @@ InTuple<T> TakeForTuple([[maybe_unused]] const Receipt& input) {
 // one is not valid, or was read. Cancelling the new future cancels them all. An exception that is
 // not passed on goes to its own pool's `on_error`.
 template <class T>
-auto WhenAll(std::vector<Future<T>> futures) {
+auto WhenAll(std::vector<Future<T>> futures, WhenAllOptions options = {}) {
   using Values = std::conditional_t<std::is_void_v<T>, void, std::vector<detail::InTuple<T>>>;
   const auto combine = []([[maybe_unused]] std::span<const detail::Receipt> inputs,
                           std::size_t /*winner*/, [[maybe_unused]] void* result) {
@@ -81,7 +88,8 @@ auto WhenAll(std::vector<Future<T>> futures) {
       ::new (result) Values(std::move(values));
     }
   };
-  return detail::JoinFutures<Values>(futures, detail::Awaits::kAll, combine);
+  const auto awaits = options.cancel_on_error ? detail::Awaits::kAllOrCancel : detail::Awaits::kAll;
+  return detail::JoinFutures<Values>(futures, awaits, combine);
 }
 
 // Like WhenAll of a vector, but for futures of different types, whose values come as a tuple. A

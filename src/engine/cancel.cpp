@@ -139,6 +139,7 @@ void CancelLane(Engine& engine, LaneState& lane) {
   engine.BeginDrain(lane);
   engine.backlog().WakeWaitersOfCleared();
   FireTokens(engine, lane.stop);
+  engine.promises().Sweep(&lane);
   DropCleared(engine, lane);
 }
 
@@ -149,6 +150,7 @@ void CancelPool(Engine& engine) {
   if (engine.lifecycle().Cancel()) engine.backlog().BeginCancel();
   WakeCancelWaiters(engine);
   FireTokens(engine, engine.stop());
+  engine.promises().Sweep(nullptr);
   DropQueueIfCancelling(engine);
 }
 
@@ -184,6 +186,7 @@ std::size_t Clear(Engine& engine, LaneState* lane) {
 
 // A job that is due must not be dropped, merely because the dispatcher has yet to see that.
 void DropDelayedJobs(Engine& engine, LaneState* lane) {
+  engine.promises().Sweep(lane);
   if (lane != nullptr ? lane->Queued() == 0 : engine.schedule().queued() == 0) return;
   const os::Time now = engine.clock().Now();
   for (std::size_t steps = 1; engine.schedule().ReleaseOneDue(now); ++steps) {

@@ -30,8 +30,8 @@ void DropQueueIfCancelling(Engine& engine) REQUIRES(engine);
 
 // With a null `lane`, these two are for the whole pool.
 std::size_t Clear(Engine& engine, LaneState* lane) REQUIRES(engine);
-// For a pool or lane that has closed: drops the delayed jobs and retries that may no longer run. A
-// task in its Sleep is told so on a worker.
+// For a pool or lane that has closed: drops the delayed jobs and retries that may no longer run,
+// and ends the promises that may no longer be set. A task in its Sleep is told so on a worker.
 void DropDelayedJobs(Engine& engine, LaneState* lane) REQUIRES(engine);
 
 }  // namespace jobpool::detail

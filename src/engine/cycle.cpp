@@ -3,7 +3,9 @@
 #include "engine/engine_lock.hpp"
 #include "engine/inputs.hpp"
 #include "engine/pinned.hpp"
+#include "job/jobless.hpp"
 
+#include <algorithm>
 #include <new>
 #include <stdexcept>
 #include <unordered_set>
@@ -22,18 +24,20 @@ class CycleSearch {
     above_.emplace_back(task);
   }
 
-  Cycle Below(Ticket& start, int races_above = 0) {
+  Cycle Below(Ticket& start) {
     std::vector<Step> path;
     std::unordered_set<const Ticket*> seen{&start};
     path.push_back({Pinned(start)});
     while (!path.empty() && MayBeCycle()) {
       Step& step = path.back();
-      if (step.ticket.get() == &task_)
-        return step.is_head_of_key ? Cycle::kOwnKey : Cycle::kOwnFuture;
-      const Cycle cycle =
-          step.ticket->IsRace() ? BelowRace(*step.ticket, races_above) : Cycle::kNone;
+      if (step.ticket.get() == &task_) {
+        ++paths_found_;
+        return KindOf(step);
+      }
+      const Cycle cycle = step.ticket->IsRace() ? BelowRace(*step.ticket) : Cycle::kNone;
       if (cycle != Cycle::kNone) return cycle;
-      Step next = step.ticket->IsRace() ? Step() : StepFrom(*step.ticket, step.next_input++);
+      Step next = step.ticket->IsRace() ? Step() : StepFrom(step);
+      has_passed_key_ = has_passed_key_ || next.is_ahead_in_key;
       if (next.ticket.get() == nullptr) {
         path.pop_back();
       } else if (seen.insert(next.ticket.get()).second) {
@@ -43,22 +47,61 @@ class CycleSearch {
     return Cycle::kNone;
   }
 
+  // A race of which only some inputs lead to the task is told so, and searches again when another
+  // fails. One may have failed before it knew, so the inputs are then looked at once more.
+  Cycle BelowRace(Ticket& race) {
+    if (races_.size() == kMostNestedRaces || std::ranges::count(races_, &race) != 0) {
+      return Cycle::kNone;
+    }
+    races_.push_back(&race);
+    const std::size_t paths_before = paths_found_;
+    Cycle cycle = BelowEveryInput(race);
+    if (cycle == Cycle::kNone && paths_found_ != paths_before && race.AsJobless()->MarkSuspect()) {
+      cycle = BelowEveryInput(race);
+    }
+    races_.pop_back();
+    return cycle;
+  }
+
  private:
   // Each WhenAny inside another takes some stack.
-  static constexpr int kMostNestedRaces = 16;
+  static constexpr std::size_t kMostNestedRaces = 16;
 
   struct Step {
     Pinned ticket{};
-    bool is_head_of_key = false;
+    bool is_ahead_in_key = false;
+    bool has_tried_key = false;
     std::size_t next_input = 0;
   };
 
-  static Step StepFrom(const Ticket& ticket, std::size_t index) {
+  // A future with no job has no key, but may be awaited by a task that has.
+  Cycle KindOf(const Step& last) const {
+    const bool is_by_key = task_.AsJobless() != nullptr ? has_passed_key_ : last.is_ahead_in_key;
+    return is_by_key ? Cycle::kOwnKey : Cycle::kOwnFuture;
+  }
+
+  // Of the jobs ahead in a key's line only the head can wait for anything else, unless one is a
+  // continuation.
+  static Ticket& AheadInKey(Ticket& ticket, const Key& key) {
+    ListCursor cursor;
+    const bool may_have_inputs = ticket.conditions()->lane->NextContinuation(cursor) != nullptr;
+    return may_have_inputs ? KeyTable::Before(ticket) : *key.head;
+  }
+
+  static Step StepFrom(Step& step) {
+    Ticket& ticket = *step.ticket;
     const EngineLock lock(ticket.engine());
     if (lock.InForkedChild()) return {};
-    const Key* const key = index == 0 ? KeyAwaitedBy(ticket) : nullptr;
-    Ticket* const next = key != nullptr ? key->head : InputOf(ticket, index);
-    return {next != nullptr ? Pinned(*next) : Pinned(), key != nullptr};
+    const Key* const key = std::exchange(step.has_tried_key, true) ? nullptr : KeyAwaitedBy(ticket);
+    if (key != nullptr) return {Pinned(AheadInKey(ticket, *key)), true};
+    Ticket* const next = InputOf(ticket, step.next_input++);
+    return {next != nullptr ? Pinned(*next) : Pinned()};
+  }
+
+  static Pinned InputAt(const Ticket& race, std::size_t index) {
+    const EngineLock lock(race.engine());
+    Ticket* const input = lock.InForkedChild() ? nullptr : race.Input(index);
+    return input != nullptr ? Pinned(*input) : Pinned();
   }
 
   static bool HasOutcome(const Ticket& ticket) {
@@ -66,17 +109,18 @@ class CycleSearch {
     return ticket.HasOutcome();
   }
 
-  Cycle BelowRace(const Ticket& race, int races_above) {
+  Cycle BelowEveryInput(const Ticket& race) {
     Cycle cycle = Cycle::kNone;
-    for (std::size_t index = 0; races_above < kMostNestedRaces; ++index) {
-      const Step input = StepFrom(race, index);
+    bool can_end = false;
+    for (std::size_t index = 0; MayBeCycle(); ++index) {
+      const Pinned input = InputAt(race, index);
       // A race that has been won has no inputs.
-      if (input.ticket.get() == nullptr) {
-        return StepFrom(race, 0).ticket.get() != nullptr ? cycle : Cycle::kNone;
+      if (input.get() == nullptr) {
+        return !can_end && InputAt(race, 0).get() != nullptr ? cycle : Cycle::kNone;
       }
-      if (HasOutcome(*input.ticket)) continue;
-      cycle = Below(*input.ticket, races_above + 1);
-      if (cycle == Cycle::kNone) break;
+      if (HasOutcome(*input)) continue;
+      cycle = Below(*input);
+      can_end = can_end || cycle == Cycle::kNone;
     }
     return Cycle::kNone;
   }
@@ -87,7 +131,9 @@ class CycleSearch {
     if (above_.empty()) return false;
     const Pinned ticket = std::move(above_.back());
     above_.pop_back();
-    input_is_above_ = ticket.get() == &input_;
+    // There is no telling what waits for a shared future, short of visiting all its readers.
+    const Jobless* const jobless = ticket->AsJobless();
+    input_is_above_ = ticket.get() == &input_ || (jobless != nullptr && jobless->SharesInput());
     const EngineLock lock(ticket->engine());
     if (lock.InForkedChild()) return true;
     for (Ticket* const next : {ticket->InputTo(), NextOfKey(*ticket)}) {
@@ -96,11 +142,15 @@ class CycleSearch {
     return input_is_above_ || !above_.empty();
   }
 
-  const Ticket& task_;
+  Ticket& task_;
   const Ticket& input_;
   std::vector<Pinned> above_;
   std::unordered_set<const Ticket*> seen_above_;
+  // It is also set if that cannot be ruled out.
   bool input_is_above_ = false;
+  std::vector<const Ticket*> races_;
+  std::size_t paths_found_ = 0;
+  bool has_passed_key_ = false;
 };
 
 }  // namespace
@@ -122,6 +172,14 @@ std::exception_ptr CycleError(Cycle cycle) noexcept {
 Cycle FindCycle(Ticket& task, Ticket& input) noexcept {
   try {
     return CycleSearch(task, input).Below(input);
+  } catch (const std::bad_alloc&) {
+    return Cycle::kNone;
+  }
+}
+
+Cycle FindCycleBelowRace(Ticket& race) noexcept {
+  try {
+    return CycleSearch(race, race).BelowRace(race);
   } catch (const std::bad_alloc&) {
     return Cycle::kNone;
   }

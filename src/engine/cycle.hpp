@@ -21,5 +21,7 @@ std::exception_ptr CycleError(Cycle cycle) noexcept;
 // WhenAny counts only if that is so of all the inputs that it has left. It takes the locks, and
 // with no memory finds nothing.
 Cycle FindCycle(Ticket& task, Ticket& input) noexcept;
+// The same for a WhenAny: whether each input that it has left needs the WhenAny's own end.
+Cycle FindCycleBelowRace(Ticket& race) noexcept;
 
 }  // namespace jobpool::detail

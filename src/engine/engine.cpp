@@ -398,7 +398,7 @@ void Engine::AdvancePhase() {
   if (workers_.counts().starting != 0) return;
   const bool open = lifecycle_.IsOpen();
   if (!open || workers_.counts().threads >= workers_.Floor()) lifecycle_.EndOpening();
-  if (open || !Idle() || admission_.reserved() != 0) return;
+  if (open || !Idle() || admission_.reserved() != 0 || !promises_.LetPoolStop()) return;
   lifecycle_.Advance(Phase::kStopping);
   backlog_.EndCancel();
   timers_.idle_chore_threads().WakeAll(effects_);

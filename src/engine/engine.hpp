@@ -20,6 +20,7 @@
 #include "engine/config.hpp"
 #include "engine/hooks.hpp"
 #include "engine/leases.hpp"
+#include "engine/promises.hpp"
 #include "engine/test_time.hpp"
 #include "engine/wait_group.hpp"
 #include "job/inside.hpp"
@@ -163,6 +164,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   Timers& timers() REQUIRES(this) { return timers_; }
   ForkBoard& fork_board() REQUIRES(this) { return fork_board_; }
   Leases& leases() REQUIRES(this) { return leases_; }
+  Promises& promises() REQUIRES(this) { return promises_; }
   // For the features that have sleepers of their own.
   Effects& effects() REQUIRES(this) { return effects_; }
 
@@ -309,6 +311,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   alignas(os::kCacheLine) Admission admission_ GUARDED_BY(this);
   Leases leases_ GUARDED_BY(this);
   Timers timers_ GUARDED_BY(this);
+  Promises promises_ GUARDED_BY(this){*this};
 
   Sleeper dispatcher_;
   os::Thread dispatcher_thread_;

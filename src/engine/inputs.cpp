@@ -4,8 +4,10 @@
 #include "engine/engine_lock.hpp"
 #include "engine/pinned.hpp"
 #include "engine/task_run.hpp"
+#include "job/jobless.hpp"
 
 #include <new>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -42,6 +44,9 @@ bool CancelOne(Ticket& ticket, bool counts, std::vector<ToCancel>& later) {
   Engine& engine = ticket.engine();
   const EngineLock lock(engine);
   if (lock.InForkedChild()) return !ticket.runs();
+  if (Jobless* const jobless = ticket.AsJobless()) {
+    if (const std::optional<bool> answer = jobless->Cancel()) return *answer;
+  }
   if (!ticket.MayAwaitOthers()) return CancelJob(engine, ticket);
   const bool has_job = ticket.type().result_offset != 0;
   const bool has_inputs = AddInputs(engine, ticket, counts && !has_job, later);

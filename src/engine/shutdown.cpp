@@ -78,6 +78,8 @@ Status AwaitRelease(Engine& engine, os::Time deadline) REQUIRES(engine) {
       }
       EndLife(engine);
     } else if (os::HasPassed(deadline)) {
+      // A chore would do this, but perhaps only after the call has returned.
+      if (!lifecycle.IsOpen()) engine.promises().Sweep(nullptr);
       return Status::kTimeout;
     } else {
       AwaitPhaseChange(engine, deadline);

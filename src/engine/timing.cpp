@@ -53,6 +53,12 @@ bool DoChore(Engine& engine) {
     engine.timers().CountChoreEnded();
     return true;
   }
+  if (Slot slot; Chore* const chore = engine.timers().PopChore(slot)) {
+    chore->Do();
+    engine.Release(std::move(slot));
+    engine.timers().CountChoreEnded();
+    return true;
+  }
   TakenJob job;
   if (!engine.timers().PopDrop(job)) return false;
   RunJob(engine, job);

@@ -2,10 +2,13 @@
 #include <jobpool/detail/continuation.hpp>
 #include <jobpool/detail/pool_access.hpp>
 #include <jobpool/pool.hpp>
+#include <os/stop.hpp>
 
 #include "engine/engine_lock.hpp"
+#include "engine/inputs.hpp"
 #include "engine/pending_push.hpp"
 #include "results/result_ticket.hpp"
+#include "results/shared_failure.hpp"
 
 #include <optional>
 #include <tuple>
@@ -19,7 +22,7 @@ namespace {
 class Continuation final : public ResultTicket, public Dependent {
  public:
   Continuation(Engine& engine, const JobType& type, Runs runs) noexcept
-      : ResultTicket(engine, type), runs_after_failure_(runs == Runs::kAlways) {}
+      : ResultTicket(engine, type), runs_after_failure_(runs != Runs::kAfterSuccess) {}
 
   // Pushes the job. It takes `input` over, unless it throws.
   void Start(PendingPush& push, const Offer& offer, Receipt& input) {
@@ -112,6 +115,8 @@ class Continuation final : public ResultTicket, public Dependent {
     // A job that only passes its input's outcome on calls nothing of the user's.
     if (has_failed != runs_after_failure_) conditions()->gate = kPauseOnly;
     pool.schedule().Lift(*conditions(), kForInput);
+    const bool is_delayed = (conditions()->holds & kForTime) != 0;
+    if (is_delayed && has_failed) pool.schedule().Lift(*conditions(), kForTime);
   }
 
   // The outcome of a job that never ran: the input's failure, or else `reason`.
@@ -138,18 +143,25 @@ class Continuation final : public ResultTicket, public Dependent {
 
 }  // namespace
 
-Receipt Continue(Receipt& input, Target target, const Offer& offer, Runs runs) {
+Receipt Continue(Receipt& input, Target target, const Offer& offer, Runs runs,
+                 const PushOptions* options) {
   const ResultTicket& awaited = input.Unread();
   if (target.engine == nullptr) target = awaited.Home();
   if (target.engine == nullptr) target.engine = &PoolAccess::EngineOf(DefaultPool());
-  const PushOptions options{.priority = awaited.OwnPriority()};
+  PushOptions own = options != nullptr ? *options : PushOptions();
+  own.wait = {};
+  if (own.priority == 0) own.priority = awaited.OwnPriority();
   Receipt receipt;
-  PendingPush push(target, options, WhenFull::kOverflow);
+  PendingPush push(target, own, WhenFull::kOverflow);
   push.HoldForInput();
+  if (runs == Runs::kLast) push.ExemptFromRate();
   Continuation& ticket = push.MakeTicket<Continuation>(*offer.type, runs);
   ticket.BeginReading();
   receipt = Receipt(&ticket);
+  push.ListenForStop();
   ticket.Start(push, offer, input);
+  // A token that fired before the ticket had its input has not cancelled that.
+  if (os::CanStop(own.stop) && os::StopRequested(own.stop)) CancelTicket(ticket);
   return receipt;
 }
 
@@ -158,7 +170,8 @@ void* ValueOf(ResultTicket& input) { return input.result(); }
 std::exception_ptr TakeFailureOf(ResultTicket& input) {
   const Status outcome = input.Outcome();
   if (outcome == Status::kOk) return nullptr;
-  return outcome == Status::kFailed ? input.TakeError() : std::make_exception_ptr(Error(outcome));
+  if (outcome != Status::kFailed) return std::make_exception_ptr(Error(outcome));
+  return input.MayAwaitOthers() ? Unwrap(input.TakeError()) : input.TakeError();
 }
 
 }  // namespace jobpool::detail

@@ -1,13 +1,17 @@
 // The Receipt behind Future and Result.
+#include <jobpool/detail/pool_access.hpp>
 #include <jobpool/detail/receipt.hpp>
 #include <os/clock.hpp>
 
 #include "engine/context.hpp"
 #include "engine/engine.hpp"
+#include "engine/engine_lock.hpp"
 #include "engine/inputs.hpp"
+#include "engine/pending_push.hpp"
 #include "results/result_ticket.hpp"
 
 #include <memory>
+#include <new>
 #include <optional>
 #include <stdexcept>
 #include <utility>
@@ -21,7 +25,30 @@ class CallOnEnd final : public Dependent {
   CallOnEnd(Engine& engine, const Callback& callback)
       : engine_(engine), callback_(callback), context_(ContextOfPusher(engine)) {}
 
-  FollowUpKind OnInputEnded(Ticket& /*input*/) override { return FollowUpKind::kAsPartOfJob; }
+  FollowUpKind OnInputEnded(Ticket& input) override {
+    input_ = &static_cast<ResultTicket&>(input);
+    return FollowUpKind::kAsPartOfJob;
+  }
+  bool CallsBack() const override { return true; }
+  // The coroutine keeps its future, and so the lane.
+  bool TryProceedInJob() noexcept override {
+    const Target home = input_->Home();
+    if (home.engine == nullptr) return false;
+    try {
+      const PoolHandle keep(home);
+      const PushOptions options{.priority = input_->OwnPriority()};
+      return WithOffer<void>(InJob{this}, [&](const Offer& offer) {
+        PendingPush push(home, options, WhenFull::kOverflow);
+        push.ExemptFromRate();
+        if (engine_.config().has_context) push.UseContext(context_);
+        push.Prepare(*offer.type);
+        const EngineLock lock(*home.engine);
+        return !lock.InForkedChild() && push.Admit(offer) == Status::kOk;
+      });
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+  }
   Ticket* WaitingTicket() override { return nullptr; }
   Dependent* Proceed() override {
     const Callback callback = callback_;
@@ -34,9 +61,17 @@ class CallOnEnd final : public Dependent {
   }
 
  private:
+  struct InJob {
+    void operator()() const { call->Proceed(); }
+    void OnDropped(Status /*reason*/) const noexcept { call->Proceed(); }
+
+    CallOnEnd* call;
+  };
+
   Engine& engine_;
   Callback callback_;
   Context context_;
+  const ResultTicket* input_ = nullptr;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "engine/engine_lock.hpp"
 #include "engine/take_back.hpp"
 #include "engine/wait.hpp"
+#include "results/shared_failure.hpp"
 
 #include <stdexcept>
 #include <utility>
@@ -25,6 +26,15 @@ JOBPOOL_FLATTEN void ResultTicket::DropReader() noexcept {
   pool.sharded_refs().Drop(own_shard);
 }
 
+// The lock orders the caller's use of the ticket before its end, and so before its disposal.
+bool ResultTicket::DropReaderAbove(std::uint32_t fewest) {
+  std::uint32_t readers = readers_.LoadRelaxed();
+  while (readers > fewest) {
+    if (readers_.CompareExchange<os::kRelaxed>(readers, readers - 1)) return true;
+  }
+  return false;
+}
+
 JOBPOOL_NOINLINE void ResultTicket::ReportUnreadError() noexcept {
   if (std::exception_ptr unread = Dispose()) engine().Report(std::move(unread));
 }
@@ -38,7 +48,8 @@ std::exception_ptr ResultTicket::Deliver(Status status, std::exception_ptr error
 std::exception_ptr ResultTicket::Dispose() {
   if (status() == Status::kOk) DestroyValue();
   std::exception_ptr error = std::exchange(error_, nullptr);
-  return (flags_.LoadRelaxed() & kErrorRead) != 0 ? nullptr : error;
+  if (error == nullptr || (flags_.LoadRelaxed() & kErrorRead) != 0) return nullptr;
+  return IsComposed() && IsStandIn(error) ? nullptr : error;
 }
 
 std::exception_ptr ResultTicket::ReadError() {
@@ -144,8 +155,9 @@ void* ResultTicket::Take() {
 
 JOBPOOL_NOINLINE void ResultTicket::ThrowFromTake(bool was_taken, Status outcome) {
   if (was_taken) throw std::logic_error("jobpool: Get was called twice");
-  if (outcome == Status::kFailed) std::rethrow_exception(std::exchange(error_, nullptr));
-  throw Error(outcome);
+  if (outcome != Status::kFailed) throw Error(outcome);
+  if (IsComposed()) error_ = Unwrap(std::move(error_));
+  std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
 void ResultTicket::AwaitEnd() {

@@ -34,6 +34,10 @@ class ResultTicket : public Ticket {
   }
   void AddReader() { readers_.Add<os::kRelaxed>(1); }
   void DropReader() noexcept;
+  // These two need the lock, and are for a ticket that has not ended. Each drops one reader and
+  // returns true, unless the caller's is the last, or there are no more than `fewest`.
+  virtual bool LeaveUnlessLast() { return DropReaderAbove(1); }
+  bool DropReaderAbove(std::uint32_t fewest);
 
   // For a ticket that was not accepted, and that no other thread knows of.
   void EndRefused(Status reason);
@@ -56,6 +60,9 @@ class ResultTicket : public Ticket {
   bool Attach(Dependent& dependent);
   // Takes the dependent back. Returns false if the ticket has ended, and so has told it.
   bool Detach();
+  // These two need the lock. OnInputEnded may set another dependent, which then gets the Proceed.
+  Dependent* dependent() const { return on_end_; }
+  void SetDependent(Dependent* dependent) { on_end_ = dependent; }
   // Whether Take has been called, or it has a dependent that has yet to hear of its end.
   bool IsSpokenFor() const { return taken_.LoadRelaxed() || (on_end_ != nullptr && !Ended()); }
   // How it ended. One that was inherited through fork never will, and counts as refused.
@@ -68,6 +75,13 @@ class ResultTicket : public Ticket {
 
   // The priority that a continuation inherits: the job's own, without its lane's.
   virtual int OwnPriority() const;
+
+  // --- For readers that take nothing, once it has ended ---
+
+  virtual const void* SharedValue() { return result(); }
+  // Its exception. After the second it counts as read.
+  const std::exception_ptr& PeekError() const { return error_; }
+  std::exception_ptr ReadError();
 
   // Its position in a batch.
   virtual std::uint64_t Index() const { return 0; }
@@ -91,8 +105,8 @@ class ResultTicket : public Ticket {
   void BeginEndWithoutJob();
   Dependent* EndWithoutJob(Status status, std::exception_ptr error);
 
-  // Returns the job's exception, which then counts as read. It is for the only reader.
-  std::exception_ptr ReadError();
+  // Whether a thread or a dependent waits for it. It needs the lock.
+  bool HasFollower() const { return on_end_ != nullptr || !waiters_.Empty(); }
 
  private:
   class Ready;

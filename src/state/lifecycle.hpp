@@ -50,6 +50,8 @@ class Lifecycle {
   bool AllowsDelayUntil(const LaneState& lane, os::Time due) const {
     return !lane.life.closed_ && (IsOpen() || (phase_ == Phase::kDraining && due <= grace_until_));
   }
+  // The latest deadline of a Release in this life.
+  os::Time grace_until() const { return grace_until_; }
   // How many times the pool has been released.
   std::uint64_t lives_ended() const { return lives_ended_; }
   // The Pool was destroyed from inside, so no Release will come.

@@ -40,6 +40,21 @@ class Tick : public Alarm {
   bool is_set_ = false;
 };
 
+// Work for a chore thread, other than what a job's alarm calls for.
+class Chore : public Link<Chore> {
+ public:
+  // It is called under the lock, which it may let go of. It may destroy this object.
+  virtual void Do() noexcept = 0;
+
+ protected:
+  ~Chore() = default;
+
+ private:
+  friend class Timers;
+
+  Slot slot_;
+};
+
 // A timer that is unset still wakes the dispatcher once, which is cheaper than telling it.
 class Timers {
  public:
@@ -119,9 +134,11 @@ class Timers {
   //
   // A chore is user code that a timer has called for: the drop of a job that has expired or is
   // shed, or the firing of a token. The dispatcher must not run those, so it has threads started
-  // for them.
+  // for them. They also do what a thread that sets a promise must not.
 
-  bool HasChores() const { return !expired_.Empty() || !shed_.Empty() || HasOverrun(); }
+  bool HasChores() const {
+    return !expired_.Empty() || !shed_.Empty() || !chores_.Empty() || HasOverrun();
+  }
   // The same, with those that have been taken and have not ended.
   bool HasChoresUnderWay() const { return HasChores() || chores_ended_ != chores_taken_; }
   bool HasOverrun() const { return !overrun_.Empty(); }
@@ -139,11 +156,25 @@ class Timers {
     overrun_.PushBack(alarm);
     WakeChoreThread();
   }
-  // CountChoreEnded must follow each chore that these two give.
+  // `slot` keeps the pool from being idle until the chore is done.
+  void AddChore(Chore& chore, Slot slot) {
+    chore.slot_ = std::move(slot);
+    chores_.PushBack(chore);
+    WakeChoreThread();
+    effects_.Add(Effects::kDispatcher);
+  }
+  // CountChoreEnded must follow each chore that these three give.
   bool PopDrop(TakenJob& job) {
     if (!expired_.Pop(job, Status::kExpired) && !shed_.Pop(job, Status::kFull)) return false;
     ++chores_taken_;
     return true;
+  }
+  Chore* PopChore(Slot& slot) {
+    Chore* const chore = chores_.PopFront();
+    if (chore == nullptr) return nullptr;
+    slot = std::move(chore->slot_);
+    ++chores_taken_;
+    return chore;
   }
   JobAlarm* PopOverrun() {
     JobAlarm* const alarm = overrun_.Front();
@@ -174,6 +205,7 @@ class Timers {
   DropList expired_;
   DropList shed_;
   std::size_t limit_ticks_ = 0;
+  List<Chore, Chore> chores_;
   std::uint64_t chores_taken_ = 0;
   std::uint64_t chores_ended_ = 0;
   std::uint64_t overruns_taken_ = 0;

@@ -13,14 +13,20 @@
 #include <type_traits>
 #include <utility>
 
+namespace jobpool {
+struct PushOptions;
+}  // namespace jobpool
+
 namespace jobpool::detail {
 
-// Whether a continuation is called after a failure or a drop too.
-enum class Runs { kAfterSuccess, kAlways };
+// Whether a continuation is called after a failure or a drop too. The last kind is, and a lane's
+// rate never counts it.
+enum class Runs { kAfterSuccess, kAlways, kLast };
 
 // Pushes the job, held until `input` has ended, and takes `input` over unless it throws. With no
-// engine in `target`, the job goes where the input went.
-JOBPOOL_API Receipt Continue(Receipt& input, Target target, const Offer& offer, Runs runs);
+// engine in `target`, the job goes where the input went. `options` may be null.
+JOBPOOL_API Receipt Continue(Receipt& input, Target target, const Offer& offer, Runs runs,
+                             const PushOptions* options);
 
 // These two are for a continuation that is running. The value lasts until that has ended.
 JOBPOOL_API void* ValueOf(ResultTicket& input);
@@ -50,6 +56,13 @@ inline constexpr bool kIsCallableWithTheValue = CallWithValue<F, T>::kWorks;
 
 template <class F, class T>
 using ReturnWith = decltype(CallWithValue<F, T>::Call(std::declval<F>(), nullptr, {}));
+
+// A function that Then can call with a T.
+template <class F, class T>
+concept Continues = kIsCallableWithTheValue<std::decay_t<F>, T> &&
+    kOnDroppedIsPublicAndTakesAStatus<std::decay_t<F>> &&
+    kIfATaskIsReturnedByValue<ReturnWith<std::decay_t<F>, T>> &&
+    kResultIsNotSliced<ReturnWith<std::decay_t<F>, T>>;
 
 template <class F, class T>
 struct ThenJob {
@@ -99,7 +112,8 @@ struct CatchJob {
 
 // `Job` is one of the two above. It takes `function` only once it is accepted.
 template <class Job, class Source>
-Receipt ContinueWith(Receipt& input, Target target, Source&& function, Runs runs) {
+Receipt ContinueWith(Receipt& input, Target target, Source&& function, Runs runs,
+                     const PushOptions* options = nullptr) {
   RequireTarget(function);
   struct Parts {
     std::remove_reference_t<Source>* function;
@@ -112,7 +126,7 @@ Receipt ContinueWith(Receipt& input, Target target, Source&& function, Runs runs
   return Continue(input, target,
                   {&kJobType<Job, typename Job::Result>, construct, &parts,
                    kConstructsUnderLock<std::decay_t<Source>, Source>},
-                  runs);
+                  runs, options);
 }
 
 }  // namespace jobpool::detail

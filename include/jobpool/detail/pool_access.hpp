@@ -64,10 +64,15 @@ struct PoolAccess {
   static Future<T> MakeFuture(Receipt receipt) {
     return Future<T>(std::move(receipt));
   }
+  template <class T>
+  static SharedFuture<T> MakeShared(Receipt receipt) {
+    return SharedFuture<T>(std::move(receipt));
+  }
 
   // False if the job has ended. Otherwise `callback` is called once
   // the future is ready, on the thread that ended the job, as a part of that job: inside the pool,
-  // and while its worker is still busy. A second call while one is pending is a std::logic_error.
+  // and while its worker is still busy. After a promise or a shared future it is a job of its own.
+  // A second call while one is pending is a std::logic_error.
   template <class T>
   static bool OnEnd(const Future<T>& future, const Callback& callback) {
     return future.receipt_.OnEnd(callback);

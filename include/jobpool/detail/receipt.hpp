@@ -37,10 +37,12 @@ class JOBPOOL_API Receipt {
   bool OnEnd(const Callback& callback) const;
   std::uint64_t Index() const;
 
-  // These two are for the library's own use. The first is a std::invalid_argument unless the
-  // outcome is still there to be passed on.
+  // These are for the library's own use. The first is a std::invalid_argument unless the outcome is
+  // still there to be passed on. The last is for a reader that the ticket has dropped already.
   ResultTicket& Unread() const;
+  ResultTicket& Ticket() const;
   ResultTicket* ticket() const { return ticket_; }
+  void Forget() { ticket_ = nullptr; }
 
   template <class T>
   T Get() const {
@@ -51,7 +53,6 @@ class JOBPOOL_API Receipt {
  private:
   // Waits, and then gives the value's address or throws.
   void* Take() const;
-  ResultTicket& Ticket() const;
   void Leave() noexcept;
 
   ResultTicket* ticket_ = nullptr;
