@@ -6,7 +6,7 @@ if cpp.has_header('asio/version.hpp', required: tests)
   asio_args += get_option('b_sanitize') == 'none' ? [] : ['-DJOBPOOL_TEST_SANITIZED']
   asio_test = executable(
     'asio_test',
-    files('asio_context_test.cpp', 'asio_test.cpp'),
+    files('asio_context_test.cpp', 'asio_promise_test.cpp', 'asio_test.cpp'),
     cpp_args: asio_args,
     dependencies: test_dep,
     override_options: in_units + ['optimization=0'],

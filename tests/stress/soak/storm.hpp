@@ -46,9 +46,10 @@ class StormProducer {
 
   void Run(const std::stop_token& stop) {
     static constexpr std::array kBursts = {
-        &StormProducer::Plain,   &StormProducer::Keyed,   &StormProducer::Delayed,
-        &StormProducer::Retried, &StormProducer::Ticking, &StormProducer::Forked,
-        &StormProducer::Chained, &StormProducer::Awaited, &StormProducer::Streamed};
+        &StormProducer::Plain,    &StormProducer::Keyed,   &StormProducer::Delayed,
+        &StormProducer::Retried,  &StormProducer::Ticking, &StormProducer::Forked,
+        &StormProducer::Chained,  &StormProducer::Awaited, &StormProducer::Streamed,
+        &StormProducer::Promised, &StormProducer::Shared,  &StormProducer::Permitted};
     while (!stop.stop_requested()) {
       Lane lane(pool_, {.workers = 1 + dice_.Below(4),
                         .queue_capacity = dice_.Pick<std::size_t>({0, 8, 1024}),
@@ -204,6 +205,51 @@ class StormProducer {
       ++expected;
       ExpectUnlessStopped([&] { return answer.Get() == expected; });
     }
+  }
+
+  // A job that is refused or dropped destroys its promise unset.
+  void Promised() {
+    std::vector<Future<int>> answers(32);
+    for (Future<int>& answer : answers) {
+      Promise<Future<int>> promise(*queue_);
+      answer = promise.GetFuture().Flatten().Finally([job = NewJob()](Status) { job(); });
+      pool_.Push([inner = queue_->Submit([] { return 1; }), own = std::move(promise)]() mutable {
+        own.Set(std::move(inner));
+      });
+    }
+    Future<std::vector<int>> all = WhenAll(std::move(answers), {.cancel_on_error = dice_.OneIn(2)});
+    if (dice_.OneIn(4)) all.Cancel();
+    ExpectUnlessStopped([&] { return all.Get() == std::vector<int>(32, 1); });
+  }
+
+  void Shared() {
+    SingleFlight<std::size_t, std::size_t> flights;
+    std::vector<Future<bool>> readers(64);
+    for (Future<bool>& reader : readers) {
+      const std::size_t key = dice_.Below(4);
+      reader = flights.Submit(*queue_, key, [key] { return key; })
+                   .Then([key](std::size_t value) { return value == key; }, {.key = 200 + key});
+      if (dice_.OneIn(4)) reader.Cancel();
+    }
+    for (Future<bool>& reader : readers) ExpectUnlessStopped([&] { return reader.Get(); });
+  }
+
+  // Nothing but the permit guards `holders`.
+  void Permitted() {
+    Semaphore semaphore(*queue_, 1);
+    int holders = 0;
+    const auto hold = [&holders](Semaphore::Permit /*permit*/) {
+      const bool is_alone = ++holders == 1;
+      std::this_thread::yield();
+      return --holders, is_alone;
+    };
+    std::vector<Future<bool>> turns(64);
+    for (Future<bool>& turn : turns) {
+      turn = semaphore.Acquire(1, static_cast<int>(dice_.Below(2))).Then(hold);
+      if (dice_.OneIn(4)) turn.Cancel();
+    }
+    for (Future<bool>& turn : turns) ExpectUnlessStopped([&] { return turn.Get(); });
+    EXPECT(semaphore.Available() == 1);
   }
 
   void Streamed() {

@@ -178,16 +178,36 @@ class Planner {
       join.children = {&AddJoin(Kind::kAll, scope), &AddJoin(Kind::kAny, scope)};
       return join;
     }
-    if (kind == Kind::kAny) scope.safe = false;
+    join.varies = dice_.OneIn(4);
+    if (kind == Kind::kAny || join.varies) scope.safe = false;
     for (auto left = dice_.Pick({1, 2, 2, 2, 3}); left != 0; --left) {
-      join.children.push_back(&AddJob(scope));
+      join.children.push_back(&AddJobOrLayer(scope));
     }
     join.cancelled = mix_.mishaps && dice_.OneIn(12);
     return join;
   }
 
+  Node& AddJobOrLayer(Scope scope) {
+    if (Spent(scope) || !dice_.OneIn(3)) return AddJob(scope);
+    ++scope.depth;
+    Node& node = Add(dice_.Pick({Kind::kShared, Kind::kShared, Kind::kFinally, Kind::kFlat,
+                                 Kind::kFlat, Kind::kPromise, Kind::kPermit}),
+                     scope);
+    node.queue = AQueue(scope);
+    node.varies = dice_.OneIn(2);
+    node.cancelled = mix_.mishaps && dice_.OneIn(12);
+    if (!scope.may_wait_for_room[PoolOf(node.queue)]) node.options.wait = kMoment * 0;
+    if (node.kind >= Kind::kPromise) {
+      plan_.has_promises = true;
+    } else {
+      node.children = {
+          &AddJobOrLayer(node.kind == Kind::kFlat ? Below(node, scope, false) : scope)};
+    }
+    return node;
+  }
+
   Node& AddFuture(const Scope& scope) {
-    if (Spent(scope) || dice_.OneIn(2)) return AddJob(scope);
+    if (Spent(scope) || dice_.OneIn(2)) return AddJobOrLayer(scope);
     return AddJoin(dice_.Pick({Kind::kAll, Kind::kAll, Kind::kAny, Kind::kAny, Kind::kBoth}),
                    scope);
   }

@@ -33,10 +33,17 @@ enum class Kind {
   kBatch,  // It blocks on a batch of its children.
   kCrowd,  // It blocks on a batch of tasks that never wake, until its one child has a result.
   kLane,   // It blocks on a lane of its own, which has its children.
-  // These three have no job.
+  // The rest have no job in the books.
   kAll,
   kAny,
   kBoth,  // It is the WhenAll of a kAll and a kAny.
+  // These give the value of their one child.
+  kShared,   // It is one of the child's readers.
+  kFinally,  // It counts its calls.
+  kFlat,     // A job starts the child, and returns its future.
+  // These have no child, and are completed by a pool that never waits.
+  kPromise,
+  kPermit,
 };
 
 // How a job follows its input. With kThenThere it goes to the input's pool or lane.
@@ -60,6 +67,8 @@ struct Node {
   Ending ending = Ending::kWait;
   // A task sleeps before each child, or a crowd sleeps instead of awaiting jobs that are never due.
   bool sleeps = false;
+  // A kAll cancels on an error, or a kShared's child is submitted through a SingleFlight.
+  bool varies = false;
   bool throws = false;
   bool cancelled = false;
   // Nothing in the plan could refuse or drop it.
@@ -70,6 +79,7 @@ struct Node {
   int runs = 0;
   int drops = 0;
   int alive = 0;
+  int calls_due = 0;
   bool reported_as_not_run = false;
 };
 
@@ -87,6 +97,7 @@ struct Plan {
   // Each of these is run by a thread outside the pools.
   std::vector<Node*> callers;
   Shutdown shutdown = Shutdown::kAfterwards;
+  bool has_promises = false;
   std::size_t released_first = 0;
   std::size_t moments_before_shutdown = 0;
   std::deque<Node> nodes;

@@ -43,6 +43,11 @@ class Player {
       pools_.push_back(&host_.MakePool(i, plan_.pools[i]));
       lanes_[i].emplace(*pools_[i], plan_.lanes[i]);
     }
+    if (plan_.has_promises) {
+      setter_.emplace(
+          Options{.workers = 1, .queue_capacity = kUnlimited, .on_error = plan_.pools[0].on_error});
+      semaphore_.emplace(*pools_[0], 1);
+    }
     std::vector<AnyFuture> roots;
     pools_[0]->Pause();
     for (Node* root : plan_.roots) roots.push_back(Start(*root));
@@ -62,7 +67,9 @@ class Player {
       host_.DestroyPool(1 - plan_.released_first);
     }
     host_.DestroyPool(plan_.released_first);
+    setter_.reset();
     if (early) ReadAll(plan_.roots, roots);
+    VERIFY(!semaphore_ || semaphore_->Available() == 1);
     for (const Node& node : plan_.nodes) CheckBooks(node);
   }
 
@@ -144,14 +151,53 @@ class Player {
     return std::get<Future<T>>(Start(node));
   }
 
+  SharedFuture<int> Share(Node& node) {
+    Node& child = *node.children.front();
+    if (!node.varies || child.kind >= Kind::kAll || child.link != Link::kNone) {
+      return StartAs<int>(child).Share();
+    }
+    return Offer(child, [&]<class F>(F&& job) {
+      return flights_.Submit(At(child.queue), child.id, std::forward<F>(job), child.options);
+    });
+  }
+
+  Future<int> StartLayer(Node& node) {
+    const auto pass_on = [](int value) { return value; };
+    if (node.kind == Kind::kShared) {
+      const SharedFuture<int> shared = Share(node);
+      Future<int> other_reader = shared.Then(pass_on);
+      Future<int> reader = shared.Then(pass_on);
+      if (node.id % 2 == 0) other_reader.Cancel();
+      return reader;
+    }
+    if (node.kind == Kind::kFinally) {
+      ++node.calls_due;
+      return StartAs<int>(*node.children.front()).Finally([&node](Status) { --node.calls_due; });
+    }
+    if (node.kind == Kind::kFlat) {
+      const auto start = [this, &node] { return StartAs<int>(*node.children.front()); };
+      return At(node.queue).Submit(start, node.options).Flatten();
+    }
+    if (node.kind == Kind::kPermit) {
+      return semaphore_->Acquire().Then(*setter_,
+                                        [id = node.id](const Semaphore::Permit&) { return id; });
+    }
+    Promise<int> promise(At(node.queue));
+    Future<int> future = promise.GetFuture();
+    setter_->Push([id = node.id, own = std::move(promise)]() mutable { own.Set(id); });
+    return future;
+  }
+
   AnyFuture StartJoin(Node& node) {
+    if (node.kind >= Kind::kShared) return StartLayer(node);
     if (node.kind == Kind::kBoth) {
       Future<Values> all = StartAs<Values>(*node.children[0]);
       return WhenAll(std::move(all), StartAs<First<int>>(*node.children[1]));
     }
     std::vector<Future<int>> inputs;
     for (Node* child : node.children) inputs.push_back(StartAs<int>(*child));
-    if (node.kind == Kind::kAll) return WhenAll(std::move(inputs));
+    if (node.kind == Kind::kAll)
+      return WhenAll(std::move(inputs), {.cancel_on_error = node.varies});
     return WhenAny(std::move(inputs));
   }
 
@@ -326,7 +372,9 @@ class Player {
   // --- Checking ---
 
   void CheckValue(const Node& node, int value) {
-    VERIFY(node.alive == 0 && node.drops == 0);
+    VERIFY(node.alive == 0 && node.drops == 0 && node.calls_due == 0);
+    if (node.kind >= Kind::kPromise) return VERIFY(value == node.id);
+    if (node.kind >= Kind::kShared) return CheckValue(*node.children.front(), value);
     if (node.link == Link::kCatch && node.runs == 0) return CheckValue(*node.input, value);
     VERIFY(value == node.id && node.runs == 1 && !node.throws);
   }
@@ -346,6 +394,7 @@ class Player {
   // It reads only the plan, because the losers of a WhenAny may still be running.
   static bool CouldFail(const Node& node, int thrower) {
     const auto could = [&](const Node* input) { return CouldFail(*input, thrower); };
+    if (node.kind >= Kind::kShared && thrower == 0 && !node.safe) return true;
     if (node.kind >= Kind::kAll) return std::ranges::any_of(node.children, could);
     if (thrower == 0 ? !node.safe : node.throws && node.id == thrower) return true;
     return node.input != nullptr && could(node.input);
@@ -372,7 +421,7 @@ class Player {
   }
 
   void CheckBooks(const Node& node) {
-    VERIFY(node.alive == 0 && node.runs + node.drops <= 1);
+    VERIFY(node.alive == 0 && node.runs + node.drops <= 1 && node.calls_due == 0);
     VERIFY(node.link != Link::kNone || node.runs + node.drops == (node.accepted ? 1 : 0));
     VERIFY(!node.reported_as_not_run || node.runs == 0);
     VERIFY(!node.safe || node.drops == 0);
@@ -382,6 +431,9 @@ class Player {
   Host& host_;
   std::vector<Pool*> pools_;
   std::array<std::optional<Lane>, 2> lanes_;
+  std::optional<Pool> setter_;
+  std::optional<Semaphore> semaphore_;
+  SingleFlight<int, int> flights_;
 };
 
 }  // namespace
