@@ -34,6 +34,7 @@ class Follower final : public JoblessTicket, public Dependent, public Link<Follo
     return static_cast<Receipt*>(result())->ticket()->SharedValue();
   }
   bool SharesInput() const override { return true; }
+  bool NeedsEachInput() const override { return false; }
   // The shared future's other readers may.
   bool HearsOfDrop() const override { return true; }
   std::optional<bool> Cancel() override;

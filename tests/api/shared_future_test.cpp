@@ -133,6 +133,25 @@ TEST_CASE("Cancelling the last task that awaits a shared future cancels its job"
   CHECK(promise.Token().stop_requested());
 }
 
+TEST_CASE("A task leaves a shared job to a worker, so that cancelling it does not wait for that") {
+  Pool pool(1);
+  Gate gate;
+  Gate started;
+  SharedFuture<int> shared;
+  const IntJob slow = [&] { return started.Open(), gate.Wait(), 1; };
+  const IntTask reader = [&]() -> Task<int> {
+    shared = pool.Submit(slow).Share();
+    co_return co_await shared;
+  };
+  Future<int> task = pool.Submit(reader);
+  started.Wait();
+  pool.Tune(2);
+  task.Cancel();
+  CHECK(task.Wait() == Status::kCancelled);
+  gate.Open();
+  CHECK(shared.Get() == 1);
+}
+
 TEST_CASE("P8: a shared exception reaches every reader, and on_error once if nobody read it") {
   ErrorLog errors;
   Pool pool({.workers = 1, .on_error = errors.Hook()});

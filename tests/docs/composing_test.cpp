@@ -26,6 +26,30 @@ TEST_CASE("Then and Catch") {
   CHECK(size.Get() == 4);
 }
 
+TEST_CASE("Then with options") {
+  jobpool::Pool pool(2);
+  const auto save = [](const std::string& /*page*/) {};
+  jobpool::Future<void> saved = pool.Submit(Download).Then(save, {.key = 7, .label = "save"});
+  CHECK(saved.Wait() == jobpool::Status::kOk);
+}
+
+TEST_CASE("Finally") {
+  jobpool::Pool pool(2);
+  int in_flight = 1;
+  jobpool::Future<std::string> page =
+      pool.Submit(Download).Finally([&](jobpool::Status) { --in_flight; });
+  CHECK(page.Get() == "page");
+  CHECK(in_flight == 0);
+}
+
+TEST_CASE("Flatten") {
+  jobpool::Pool pool(2);
+  jobpool::Lane mirror(pool);
+  const auto follow = [&](const std::string& /*link*/) { return mirror.Submit(Download); };
+  jobpool::Future<std::string> page = pool.Submit(Download).Then(follow).Flatten();
+  CHECK(page.Get() == "page");
+}
+
 TEST_CASE("WhenAll") {
   jobpool::Pool pool(2);
   std::vector<jobpool::Future<std::string>> downloads(3);

@@ -77,7 +77,10 @@ SCENARIO(P7EveryWorkerWaitsForOneSharedJob, kLarge) {
     when_queued();
     shared.Then([](int /*value*/) {}).Get();
   });
-  both.Wait();
+  {
+    const TimersAllowed second_worker;
+    both.Wait();
+  }
   shared = rig.Send().future.Share();
   queued.CountDown();
   EXPECT(direct.Wait() == Status::kOk && chained.Wait() == Status::kOk && rig.Ran() == 1);
@@ -87,7 +90,7 @@ SCENARIO(FlightsOfOneKeyNeverOverlap, kLarge) {
   Checked<int> runs;
   MixedRig rig({.workers = 2, .queue_capacity = 0});
   jobpool::SingleFlight<int, int> flights;
-  const std::function<int()> count = [&] { return runs.Set(runs.Get() + 1), runs.Get(); };
+  const auto count = [&] { return runs.Set(runs.Get() + 1), runs.Get(); };
   const Action ask_twice = [&] {
     const int first = flights.Submit(*rig, 1, count).Get();
     EXPECT(flights.Submit(*rig, 1, count).Get() > first);
