@@ -88,31 +88,20 @@ class Future {
   //
   // The call uses this future up. It throws std::invalid_argument if that is not valid, or was
   // read.
+  //
+  // `options` may give it a key, a delay, or a priority other than 0. Durations count from this
+  // call, as does its place among the jobs of its key. `stop` does what Cancel would, and `wait`
+  // means nothing.
   template <detail::Continues<T> F>
-  auto Then(F&& function) && {
-    return ThenAt({}, std::forward<F>(function));
+  auto Then(F&& function, const PushOptions& options = detail::NoPushOptions()) && {
+    return ThenAt({}, std::forward<F>(function), options);
   }
 
   // Like Then(function), but the new job goes to `where`, which is a pool or a lane.
   template <std::convertible_to<Where> Place, detail::Continues<T> F>
-  auto Then(Place&& where, F&& function) && {
+  auto Then(Place&& where, F&& function, const PushOptions& options = detail::NoPushOptions()) && {
     const std::conditional_t<true, Where, Place> converted = std::forward<Place>(where);
-    return ThenAt(converted.target(), std::forward<F>(function));
-  }
-
-  // Like Then(function), but the new job has these options. A priority of 0 inherits this job's.
-  // Durations count from this call, as does the job's place among those of its key. `stop` does
-  // what Cancel would, and `wait` means nothing.
-  template <detail::Continues<T> F>
-  auto Then(F&& function, const PushOptions& options) && {
-    return ThenAt({}, std::forward<F>(function), &options);
-  }
-
-  // Like Then(function, options), but the new job goes to `where`.
-  template <std::convertible_to<Where> Place, detail::Continues<T> F>
-  auto Then(Place&& where, F&& function, const PushOptions& options) && {
-    const std::conditional_t<true, Where, Place> converted = std::forward<Place>(where);
-    return ThenAt(converted.target(), std::forward<F>(function), &options);
+    return ThenAt(converted.target(), std::forward<F>(function), options);
   }
 
   // Like Then, but `function(std::exception_ptr)` is called only if this job has failed, and
@@ -167,7 +156,7 @@ class Future {
   explicit Future(detail::Receipt receipt) : receipt_(std::move(receipt)) {}
 
   template <class F>
-  auto ThenAt(detail::Target target, F&& function, const PushOptions* options = nullptr) {
+  auto ThenAt(detail::Target target, F&& function, const PushOptions& options) {
     using Next = detail::ThenJob<std::decay_t<F>, T>;
     return Future<typename Next::Result>(detail::ContinueWith<Next>(
         receipt_, target, std::forward<F>(function), detail::Runs::kAfterSuccess, options));

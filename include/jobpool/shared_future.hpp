@@ -141,7 +141,7 @@ class SharedFuture {
     using Next = detail::ThenJob<std::decay_t<F>, detail::Followed<T>>;
     detail::Receipt input = detail::Follow(receipt_);
     return detail::PoolAccess::MakeFuture<typename Next::Result>(detail::ContinueWith<Next>(
-        input, target, std::forward<F>(function), detail::Runs::kAfterSuccess, &options));
+        input, target, std::forward<F>(function), detail::Runs::kAfterSuccess, options));
   }
 
   detail::Receipt receipt_;

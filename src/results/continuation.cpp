@@ -143,12 +143,14 @@ class Continuation final : public ResultTicket, public Dependent {
 
 }  // namespace
 
+const PushOptions& NoPushOptions() { return kNoOptions.options; }
+
 Receipt Continue(Receipt& input, Target target, const Offer& offer, Runs runs,
-                 const PushOptions* options) {
+                 const PushOptions& options) {
   const ResultTicket& awaited = input.Unread();
   if (target.engine == nullptr) target = awaited.Home();
   if (target.engine == nullptr) target.engine = &PoolAccess::EngineOf(DefaultPool());
-  PushOptions own = options != nullptr ? *options : PushOptions();
+  PushOptions own = options;
   own.wait = {};
   if (own.priority == 0) own.priority = awaited.OwnPriority();
   Receipt receipt;

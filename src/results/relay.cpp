@@ -65,9 +65,10 @@ class FinallyTicket final : public Relay {
     input_ = input;
     cleanup_ = std::move(cleanup);
     try {
-      job_ = WithOffer<void>(
-          [this] { Call(); },
-          [&](const Offer& offer) { return Continue(for_job, {}, offer, Runs::kLast, nullptr); });
+      job_ = WithOffer<void>([this] { Call(); },
+                             [&](const Offer& offer) {
+                               return Continue(for_job, {}, offer, Runs::kLast, NoPushOptions());
+                             });
     } catch (...) {
       input_ = {};
       cleanup_ = nullptr;

@@ -23,10 +23,13 @@ namespace jobpool::detail {
 // rate never counts it.
 enum class Runs { kAfterSuccess, kAlways, kLast };
 
+// A default argument for where PushOptions is not yet defined.
+JOBPOOL_API const PushOptions& NoPushOptions();
+
 // Pushes the job, held until `input` has ended, and takes `input` over unless it throws. With no
-// engine in `target`, the job goes where the input went. `options` may be null.
+// engine in `target`, the job goes where the input went.
 JOBPOOL_API Receipt Continue(Receipt& input, Target target, const Offer& offer, Runs runs,
-                             const PushOptions* options);
+                             const PushOptions& options);
 
 // These two are for a continuation that is running. The value lasts until that has ended.
 JOBPOOL_API void* ValueOf(ResultTicket& input);
@@ -113,7 +116,7 @@ struct CatchJob {
 // `Job` is one of the two above. It takes `function` only once it is accepted.
 template <class Job, class Source>
 Receipt ContinueWith(Receipt& input, Target target, Source&& function, Runs runs,
-                     const PushOptions* options = nullptr) {
+                     const PushOptions& options = NoPushOptions()) {
   RequireTarget(function);
   struct Parts {
     std::remove_reference_t<Source>* function;

@@ -49,7 +49,8 @@ class StormProducer {
         &StormProducer::Plain,    &StormProducer::Keyed,   &StormProducer::Delayed,
         &StormProducer::Retried,  &StormProducer::Ticking, &StormProducer::Forked,
         &StormProducer::Chained,  &StormProducer::Awaited, &StormProducer::Streamed,
-        &StormProducer::Promised, &StormProducer::Shared,  &StormProducer::Permitted};
+        &StormProducer::Promised, &StormProducer::Shared,  &StormProducer::Permitted,
+        &StormProducer::Branched};
     while (!stop.stop_requested()) {
       Lane lane(pool_, {.workers = 1 + dice_.Below(4),
                         .queue_capacity = dice_.Pick<std::size_t>({0, 8, 1024}),
@@ -205,6 +206,25 @@ class StormProducer {
       ++expected;
       ExpectUnlessStopped([&] { return answer.Get() == expected; });
     }
+  }
+
+  // Each leaf suspends, with one of a few permits.
+  static Task<int> SumLeaves(JobQueue& queue, Semaphore& semaphore, int depth) {
+    if (depth == 0) {
+      const Semaphore::Permit permit = co_await semaphore.Acquire();
+      co_return co_await SleepAndAsk(queue, 0);
+    }
+    const auto [left, right] = co_await WhenAll(SumLeaves(queue, semaphore, depth - 1),
+                                                SumLeaves(queue, semaphore, depth - 1));
+    co_return left + right;
+  }
+
+  void Branched() {
+    Semaphore semaphore(*queue_, 4);
+    Future<int> sum = queue_->Submit([&] { return SumLeaves(*queue_, semaphore, 5); });
+    if (dice_.OneIn(4)) std::this_thread::yield(), sum.Cancel();
+    ExpectUnlessStopped([&] { return sum.Get() == 32; });
+    EXPECT(semaphore.Available() == 4);
   }
 
   // A job that is refused or dropped destroys its promise unset.

@@ -168,6 +168,7 @@ class Planner {
     if (Spent(scope) || dice_.OneIn(4)) return job;
     const bool blocks = job.input != nullptr || dice_.OneIn(3);
     job.kind = blocks ? BlockingKind() : Kind::kTask;
+    job.varies = dice_.OneIn(2);
     AddChildren(job, Below(job, scope, blocks));
     return job;
   }

@@ -235,19 +235,31 @@ class Player {
     return Finish(node);
   }
 
-  // Each child is started only once the last has ended, so a waiter cannot know of it in advance.
+  // A child is started only once the last has ended, or in a branch of its own. So a waiter cannot
+  // know of it in advance.
   Task<int> RunTask(Node& node) {
+    std::vector<Task<>> branches;
     for (Node* child : node.children) {
-      try {
-        if (node.sleeps) co_await Sleep(At(node.target), kMoment);
-      } catch (const Error&) {
-        VERIFY(!child->safe);
+      Task<> step = StartAndAwait(node, *child);
+      if (node.varies) {
+        branches.push_back(std::move(step));
+      } else {
+        co_await step;
       }
-      AnyFuture future = Start(*child);
-      Task<> reading = std::visit([&](auto& started) { return Await(*child, started); }, future);
-      co_await reading;
     }
+    co_await WhenAll(std::move(branches));
     co_return Finish(node);
+  }
+
+  Task<> StartAndAwait(const Node& task, Node& child) {
+    try {
+      if (task.sleeps) co_await Sleep(At(task.target), kMoment);
+    } catch (const Error&) {
+      VERIFY(!child.safe);
+    }
+    AnyFuture future = Start(child);
+    Task<> reading = std::visit([&](auto& started) { return Await(child, started); }, future);
+    co_await reading;
   }
 
   template <class T>
