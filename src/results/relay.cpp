@@ -3,6 +3,7 @@
 #include <jobpool/detail/relay.hpp>
 
 #include "engine/cancel.hpp"
+#include "engine/context.hpp"
 #include "engine/cycle.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/inputs.hpp"
@@ -61,6 +62,7 @@ class FinallyTicket final : public Relay {
   using Relay::Relay;
 
   void Start(Receipt& input, std::unique_ptr<Cleanup> cleanup) {
+    Context context = ContextOfPusher(engine());
     Receipt for_job = input;
     input_ = input;
     cleanup_ = std::move(cleanup);
@@ -75,6 +77,7 @@ class FinallyTicket final : public Relay {
       throw;
     }
     input = {};
+    context_ = std::move(context);
     Await(*job_.ticket());
   }
 
@@ -103,11 +106,13 @@ class FinallyTicket final : public Relay {
     // It is the function's if the job ran, and otherwise the input's.
     std::exception_ptr error = job.ticket()->TakeError();
     std::exception_ptr thrown = cleanup_ == nullptr ? std::exchange(error, nullptr) : nullptr;
+    Context context = std::move(context_);
     try {
-      if (cleanup_ != nullptr) Call();
+      if (cleanup_ != nullptr) CallWithoutJob(std::move(context));
     } catch (...) {
       thrown = std::current_exception();
     }
+    context = nullptr;
     if (input_.ticket()->Outcome() == Status::kOk) {
       error = std::move(thrown);
     } else if (thrown != nullptr) {
@@ -119,8 +124,18 @@ class FinallyTicket final : public Relay {
  private:
   void Call() { std::exchange(cleanup_, nullptr)->Call(input_.ticket()->Outcome()); }
 
+  // Outside the pool the thread keeps its own context, as the hooks may be gone (P6).
+  void CallWithoutJob(Context context) {
+    std::optional<ContextScope> scope;
+    if (engine().config().has_context && Inside::Of(engine().identity())) {
+      scope.emplace(engine(), std::move(context));
+    }
+    Call();
+  }
+
   Receipt input_;
   std::unique_ptr<Cleanup> cleanup_;
+  Context context_;
   // The pool's lock guards these, once the ticket has been started.
   Receipt job_;
   bool is_cancelled_ = false;

@@ -1,4 +1,5 @@
 // Promise: a future that any thread completes.
+#include <jobpool/testing.hpp>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -188,6 +189,18 @@ TEST_CASE(
   CHECK(pool.Release() == Status::kOk);
   CHECK(doubled.Get() == 6);
   CHECK(ignored->GetFuture().Wait() == Status::kClosed);
+}
+
+TEST_CASE("P16: the deadline for a followed promise follows a TestClock") {
+  TestClock clock;
+  Pool pool({.workers = 1, .clock = &clock});
+  Promise<int> promise(pool);
+  const Future<int> doubled = promise.GetFuture().Then(Twice);
+  RunInside(pool, [&] { pool.Release(2h); });
+  clock.Advance(1h);
+  CHECK_FALSE(doubled.Ready());
+  clock.Advance(2h);
+  CHECK(doubled.Wait(0s) == Status::kClosed);
 }
 
 TEST_CASE("P8: the exception of a promise that nobody reads goes to on_error") {

@@ -100,6 +100,20 @@ TEST_CASE("P8: what Finally throws replaces a value, and otherwise goes to on_er
   CHECK(errors.Items() == Strings{"cleanup"});
 }
 
+TEST_CASE("Finally has the context of its caller, even if its job is dropped") {
+  static thread_local std::shared_ptr<const void> current;
+  const ContextHooks hooks{[] { return current; },
+                           [](std::shared_ptr<const void> next) { current = std::move(next); }};
+  Pool pool({.workers = 1, .context = hooks});
+  const Blocker blocker(pool);
+  Future<int> future = pool.Submit(Return{1});
+  const std::shared_ptr<const void> own = current = std::make_shared<int>();
+  future = std::move(future).Finally([&](Status /*status*/) { CHECK(current == own); });
+  current = nullptr;
+  CHECK(future.Cancel());
+  CHECK(own.use_count() == 1);
+}
+
 TEST_CASE("Finally and Flatten reject a future that is not valid, and an empty function") {
   Pool pool(1);
   CHECK_THROWS_AS(Future<int>().Finally(NoteStatus{}), std::invalid_argument);
