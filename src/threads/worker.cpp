@@ -68,7 +68,10 @@ void Worker::Serve() {
   for (;; may_spin = true) {
     const bool forks_wait = engine_.fork_board().size() != 0;
     if (forks_wait && Theft::RunNextFork(engine_, mailbox_.forks)) continue;
+    const std::size_t unwinding = engine_.schedule().unwinding();
     if (RunNextJob(engine_) || FreeSpareMemory(engine_)) continue;
+    // A cancelled task that seemed to outrank the forks has turned out to have no slot in its lane.
+    if (engine_.schedule().unwinding() != unwinding) continue;
     JOBPOOL_CHECK(!HasWork(engine_.workers().counts(), engine_.demand()));
     const Mailbox::Message message = engine_.AwaitMessage(mailbox_, may_spin);
     if (message == Mailbox::Message::kStop) return;

@@ -127,5 +127,30 @@ SCENARIO(P1ATaskThatABranchOrAHookLosesIsReported, kLarge) {
   EXPECT(rig->WaitIdle() == Status::kOk && rig.Errors() == 2);
 }
 
+// The cancelled task seems to outrank the fork, until the worker finds that its lane has no slot.
+SCENARIO(P4ACancelledTaskWithoutASlotKeepsNoWorkerFromAFork, kLarge) {
+  const TimersAllowed more_workers;
+  Latch lane_gate;
+  Latch worker_gate;
+  Latch stolen;
+  MixedRig rig({.workers = 3});
+  jobpool::Lane lane(*rig, {.workers = 1});
+  const auto sleep = [&]() -> jobpool::Task<> { co_await jobpool::Sleep(lane, {}); };
+  jobpool::Future<void> task = lane.Submit(sleep);
+  Latch busy(3);
+  lane.Push([&] { busy.CountDown(), lane_gate.Wait(); });
+  rig->Push([&] { busy.CountDown(), worker_gate.Wait(); });
+  rig->Push([&] {
+    jobpool::ForkJoin(
+        *rig, [&] { busy.CountDown(), stolen.Wait(); }, [&] { stolen.CountDown(); });
+  });
+  busy.Wait();
+  task.Cancel();
+  worker_gate.CountDown();
+  stolen.Wait();
+  lane_gate.CountDown();
+  rig->WaitIdle();
+}
+
 }  // namespace
 }  // namespace schedules
