@@ -174,13 +174,13 @@ TEST_CASE("Cancelling a Flatten cancels the inner future, whenever that appears"
 
 TEST_CASE("P7: a keyed task whose Flatten turns out to need its key gets std::logic_error") {
   Pool pool(1);
-  const Nested outer = [&] { return pool.Submit(Return{1}, {.key = 7}); };
-  const IntTask task = [&]() -> Task<int> {
-    Future<int> flat = pool.Submit(outer).Flatten();
-    co_return co_await flat;
-  };
-  CHECK_THROWS_WITH(pool.Submit(task, {.key = 7}).Get(),
-                    "jobpool: a job waits for a later job of its own key");
+  Promise<Future<int>> outer(pool);
+  Future<int> flat = outer.GetFuture().Flatten();
+  const IntTask task = [&]() -> Task<int> { co_return co_await flat; };
+  Future<int> result = pool.Submit(task, {.key = 7});
+  RunInside(pool, Nothing());
+  outer.Set(pool.Submit(Return{1}, {.key = 7}));
+  CHECK_THROWS_WITH(result.Get(), "jobpool: a job waits for a later job of its own key");
 }
 
 TEST_CASE("Long chains of Finally and Flatten need no stack") {
