@@ -10,6 +10,7 @@
 #include "stress/expect.hpp"
 #include "stress/soak/books.hpp"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <functional>
@@ -50,7 +51,7 @@ class StormProducer {
         &StormProducer::Retried,  &StormProducer::Ticking, &StormProducer::Forked,
         &StormProducer::Chained,  &StormProducer::Awaited, &StormProducer::Streamed,
         &StormProducer::Promised, &StormProducer::Shared,  &StormProducer::Permitted,
-        &StormProducer::Branched};
+        &StormProducer::Branched, &StormProducer::Graphed};
     while (!stop.stop_requested()) {
       Lane lane(pool_, {.workers = 1 + dice_.Below(4),
                         .queue_capacity = dice_.Pick<std::size_t>({0, 8, 1024}),
@@ -205,6 +206,31 @@ class StormProducer {
     for (Future<int>& answer : answers) {
       ++expected;
       ExpectUnlessStopped([&] { return answer.Get() == expected; });
+    }
+  }
+
+  // Each step is one deeper than the two that it depends on, and nothing else guards their depths.
+  void Graphed() {
+    std::array<int, 128> depths{};
+    Graph graph;
+    std::vector<Step> steps{graph.Add([&depths] { depths[0] = 1; })};
+    for (std::size_t own = 1; own < depths.size(); ++own) {
+      const std::size_t left = dice_.Below(own);
+      const std::size_t right = dice_.Below(own);
+      const auto deepen = [&depths, own, left, right] {
+        EXPECT(depths[own] == 0 && depths[left] != 0 && depths[right] != 0);
+        depths[own] = 1 + std::max(depths[left], depths[right]);
+      };
+      steps.push_back(graph.Add(deepen).After(steps[left], steps[right]));
+    }
+    for (int run = 0; run < 4; ++run) {
+      depths = {};
+      const Status status = graph.Run(*queue_);
+      EXPECT(status == Status::kOk || status == Status::kClosed || status == Status::kCancelled);
+      for (std::size_t i = 0; i < steps.size(); ++i) {
+        EXPECT((graph.Outcome(steps[i]) == Status::kOk) == (depths[i] != 0));
+        EXPECT(status != Status::kOk || depths[i] != 0);
+      }
     }
   }
 

@@ -67,8 +67,8 @@ struct Node {
   Ending ending = Ending::kWait;
   // A task sleeps before each child, or a crowd sleeps instead of awaiting jobs that are never due.
   bool sleeps = false;
-  // A kTask awaits its children in parallel, a kAll cancels on an error, or a kShared's child is
-  // submitted through a SingleFlight.
+  // A kTask awaits its children in parallel, a kWait blocks in the steps of a Graph, a kAll cancels
+  // on an error, or a kShared's child is submitted through a SingleFlight.
   bool varies = false;
   bool throws = false;
   bool cancelled = false;

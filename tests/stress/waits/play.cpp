@@ -227,7 +227,7 @@ class Player {
     host_.Pass({});
     if (node.kind == Kind::kWait) {
       std::vector<AnyFuture> futures = StartChildren(node);
-      ReadAll(node.children, futures);
+      node.varies ? ReadInGraph(node, futures) : ReadAll(node.children, futures);
     }
     if (node.kind == Kind::kBatch) RunBatch(node);
     if (node.kind == Kind::kCrowd) RunCrowd(node);
@@ -288,6 +288,25 @@ class Player {
   void ReadAll(const std::vector<Node*>& nodes, std::vector<AnyFuture>& futures) {
     for (std::size_t i = 0; i < nodes.size(); ++i) {
       std::visit([&](auto& future) { Read(*nodes[i], future); }, futures[i]);
+    }
+  }
+
+  // The graph keeps to the job's own queue, so its steps hold nothing that the job could not.
+  void ReadInGraph(Node& node, std::vector<AnyFuture>& futures) {
+    const auto read = [&](std::size_t i) {
+      std::visit([&](auto& future) { Read(*node.children[i], future); }, futures[i]);
+    };
+    Graph graph;
+    const Step first = graph.Add([] {});
+    std::vector<Step> steps;
+    steps.reserve(futures.size());
+    for (std::size_t i = 0; i < futures.size(); ++i) {
+      steps.push_back(graph.Add([&read, i] { read(i); }).After(first));
+    }
+    const Status status = graph.Run(At(node.queue));
+    VERIFY(status == Status::kOk || !node.safe);
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      if (graph.Outcome(steps[i]) != Status::kOk) read(i);
     }
   }
 
