@@ -20,8 +20,12 @@
 #include <jobpool/periodic.hpp>
 #include <jobpool/pipeline.hpp>
 #include <jobpool/pool.hpp>
+#include <jobpool/promise.hpp>
 #include <jobpool/reduce.hpp>
 #include <jobpool/retry.hpp>
+#include <jobpool/semaphore.hpp>
+#include <jobpool/shared_future.hpp>
+#include <jobpool/single_flight.hpp>
 #include <jobpool/sort.hpp>
 #include <jobpool/status.hpp>
 #include <jobpool/stream.hpp>

@@ -35,6 +35,7 @@ namespace jobpool::detail {
 class DropList;
 class Engine;
 class Inside;
+class Jobless;
 class Ticket;
 struct ThreadState;
 
@@ -256,6 +257,8 @@ class Ticket : public RefCounted, private TicketBytes, public Link<> {
   virtual Ticket* InputTo() const { return nullptr; }
   // Whether it ever has an input, or is a task. This may be called without the lock.
   bool MayAwaitOthers() const { return type_.task != nullptr || IsComposed(); }
+  // Null unless it is a future with no job. This may be called without the lock.
+  virtual Jobless* AsJobless() { return nullptr; }
   // Whether it is a WhenAny, for which one input is enough. This may be called without the lock.
   virtual bool IsRace() const { return false; }
   // Whether it ends only after all its inputs have, even if it is cancelled.

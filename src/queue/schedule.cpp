@@ -202,7 +202,7 @@ void Schedule::Delist(Conditions& job) {
     lane.queue_.Remove(job, ClearedBelow(lane));
     if (lane.IsPlanned() && !lane.queue_.PassedAreInOrder()) planner_.Outdate();
   } else {
-    (job.holds == kForInput ? lane.continuations_ : lane.delayed_).Remove(job);
+    ((job.holds & kForTime) != 0 ? lane.delayed_ : lane.continuations_).Remove(job);
   }
 }
 

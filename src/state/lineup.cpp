@@ -165,7 +165,8 @@ JOBPOOL_NOINLINE JOBPOOL_FLATTEN void Lineup::Replay() {
   ring_->Replay(start, end);
   backlog.EndReplay(starts, were_chosen);
   between_jobs_ += ends - starts;
-  if (ends != 0) effects_.Add(Effects::kRoom);
+  // A pusher's window must close when the last job that waited has started.
+  if (ends != 0 || (starts != 0 && backlog.Waiting() == 0)) effects_.Add(Effects::kRoom);
   in_use_ = IsOpen() || !ring_->Empty();
 }
 

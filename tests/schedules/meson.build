@@ -88,6 +88,8 @@ schedules = executable(
   'scenarios/room_news.cpp',
   'scenarios/sleepers_news.cpp',
   'scenarios/waiters_news.cpp',
+  'scenarios/promises.cpp',
+  'scenarios/sharing.cpp',
   '../stress/waits/plan.cpp',
   '../stress/waits/play.cpp',
   include_directories: [include_directories('simple_lock'), schedule_include],

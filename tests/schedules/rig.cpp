@@ -131,7 +131,9 @@ void Rig::CheckBounds(jobpool::detail::Engine& engine) {
     has_had_lanes_ = true;
     const jobpool::PoolStats books = StatsOf(engine, lane);
     own_queued -= books.queued;
-    EXPECT(books.accepted == books.succeeded + books.failed + books.dropped + lane.unfinished());
+    // A branch of a task is unfinished too, but is no job.
+    const std::size_t unended = books.accepted - books.succeeded - books.failed - books.dropped;
+    EXPECT(unended == lane.unfinished() || (unended < lane.unfinished() && lane.returning() != 0));
     EXPECT(books.held <= books.queued && books.queued <= lane.unfinished());
     EXPECT(books.running == 0 || lane.unfinished() != 0);
     EXPECT(IsWithinBound(books.queued, lane.capacity, highest_limit_ + books.overflowed));

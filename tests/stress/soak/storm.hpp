@@ -10,6 +10,7 @@
 #include "stress/expect.hpp"
 #include "stress/soak/books.hpp"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <functional>
@@ -46,9 +47,11 @@ class StormProducer {
 
   void Run(const std::stop_token& stop) {
     static constexpr std::array kBursts = {
-        &StormProducer::Plain,   &StormProducer::Keyed,   &StormProducer::Delayed,
-        &StormProducer::Retried, &StormProducer::Ticking, &StormProducer::Forked,
-        &StormProducer::Chained, &StormProducer::Awaited, &StormProducer::Streamed};
+        &StormProducer::Plain,    &StormProducer::Keyed,   &StormProducer::Delayed,
+        &StormProducer::Retried,  &StormProducer::Ticking, &StormProducer::Forked,
+        &StormProducer::Chained,  &StormProducer::Awaited, &StormProducer::Streamed,
+        &StormProducer::Promised, &StormProducer::Shared,  &StormProducer::Permitted,
+        &StormProducer::Branched, &StormProducer::Graphed};
     while (!stop.stop_requested()) {
       Lane lane(pool_, {.workers = 1 + dice_.Below(4),
                         .queue_capacity = dice_.Pick<std::size_t>({0, 8, 1024}),
@@ -204,6 +207,95 @@ class StormProducer {
       ++expected;
       ExpectUnlessStopped([&] { return answer.Get() == expected; });
     }
+  }
+
+  // Each step is one deeper than the two that it depends on, and nothing else guards their depths.
+  void Graphed() {
+    std::array<int, 128> depths{};
+    Graph graph;
+    std::vector<Step> steps{graph.Add([&depths] { depths[0] = 1; })};
+    for (std::size_t own = 1; own < depths.size(); ++own) {
+      const std::size_t left = dice_.Below(own);
+      const std::size_t right = dice_.Below(own);
+      const auto deepen = [&depths, own, left, right] {
+        EXPECT(depths[own] == 0 && depths[left] != 0 && depths[right] != 0);
+        depths[own] = 1 + std::max(depths[left], depths[right]);
+      };
+      steps.push_back(graph.Add(deepen).After(steps[left], steps[right]));
+    }
+    for (int run = 0; run < 4; ++run) {
+      depths = {};
+      const Status status = graph.Run(*queue_);
+      EXPECT(status == Status::kOk || status == Status::kClosed || status == Status::kCancelled);
+      for (std::size_t i = 0; i < steps.size(); ++i) {
+        EXPECT((graph.Outcome(steps[i]) == Status::kOk) == (depths[i] != 0));
+        EXPECT(status != Status::kOk || depths[i] != 0);
+      }
+    }
+  }
+
+  // Each leaf suspends, with one of a few permits.
+  static Task<int> SumLeaves(JobQueue& queue, Semaphore& semaphore, int depth) {
+    if (depth == 0) {
+      const Semaphore::Permit permit = co_await semaphore.Acquire();
+      co_return co_await SleepAndAsk(queue, 0);
+    }
+    const auto [left, right] = co_await WhenAll(SumLeaves(queue, semaphore, depth - 1),
+                                                SumLeaves(queue, semaphore, depth - 1));
+    co_return left + right;
+  }
+
+  void Branched() {
+    Semaphore semaphore(*queue_, 4);
+    Future<int> sum = queue_->Submit([&] { return SumLeaves(*queue_, semaphore, 5); });
+    if (dice_.OneIn(4)) std::this_thread::yield(), sum.Cancel();
+    ExpectUnlessStopped([&] { return sum.Get() == 32; });
+    EXPECT(semaphore.Available() == 4);
+  }
+
+  // A job that is refused or dropped destroys its promise unset.
+  void Promised() {
+    std::vector<Future<int>> answers(32);
+    for (Future<int>& answer : answers) {
+      Promise<Future<int>> promise(*queue_);
+      answer = promise.GetFuture().Flatten().Finally([job = NewJob()](Status) { job(); });
+      pool_.Push([inner = queue_->Submit([] { return 1; }), own = std::move(promise)]() mutable {
+        own.Set(std::move(inner));
+      });
+    }
+    Future<std::vector<int>> all = WhenAll(std::move(answers), {.cancel_on_error = dice_.OneIn(2)});
+    if (dice_.OneIn(4)) all.Cancel();
+    ExpectUnlessStopped([&] { return all.Get() == std::vector<int>(32, 1); });
+  }
+
+  void Shared() {
+    SingleFlight<std::size_t, std::size_t> flights;
+    std::vector<Future<bool>> readers(64);
+    for (Future<bool>& reader : readers) {
+      const std::size_t key = dice_.Below(4);
+      reader = flights.Submit(*queue_, key, [key] { return key; })
+                   .Then([key](std::size_t value) { return value == key; }, {.key = 200 + key});
+      if (dice_.OneIn(4)) reader.Cancel();
+    }
+    for (Future<bool>& reader : readers) ExpectUnlessStopped([&] { return reader.Get(); });
+  }
+
+  // Nothing but the permit guards `holders`.
+  void Permitted() {
+    Semaphore semaphore(*queue_, 1);
+    int holders = 0;
+    const auto hold = [&holders](Semaphore::Permit /*permit*/) {
+      const bool is_alone = ++holders == 1;
+      std::this_thread::yield();
+      return --holders, is_alone;
+    };
+    std::vector<Future<bool>> turns(64);
+    for (Future<bool>& turn : turns) {
+      turn = semaphore.Acquire(1, static_cast<int>(dice_.Below(2))).Then(hold);
+      if (dice_.OneIn(4)) turn.Cancel();
+    }
+    for (Future<bool>& turn : turns) ExpectUnlessStopped([&] { return turn.Get(); });
+    EXPECT(semaphore.Available() == 1);
   }
 
   void Streamed() {
