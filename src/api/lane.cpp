@@ -116,7 +116,7 @@ Lane::~Lane() {
   const bool is_unwinding = std::uncaught_exceptions() > lane.exceptions_at_birth;
   is_unwinding ? CancelLane(engine, lane) : CloseLane(engine, lane);
   // A TestClock would stand still for as long as this thread waited for the rate.
-  if (engine.clock().IsForTests()) engine.schedule().SetRate(lane, {});
+  if (engine.pool_clock().IsForTests()) engine.schedule().SetRate(lane, {});
   // It cannot wait for the job that it is called from, nor for those that need that job to end. It
   // then waits only for the jobs that are not held.
   bool must_wait = lane.VisitOf(engine.identity().CallingThread()) == nullptr;

@@ -43,7 +43,7 @@ class PeriodicState final : public RefCounted, private Tick {
         context_(ContextOfPusher(engine_)) {}
 
   void Start(const PushOptions& options) {
-    const PoolClock& clock = engine_.clock();
+    const PoolClock& clock = engine_.pool_clock();
     const os::Time now = clock.Now();
     const Deadline start = options.start_after.value_or(Deadline(period_));
     os::Time first = clock.From(start, now);
@@ -125,7 +125,7 @@ class PeriodicState final : public RefCounted, private Tick {
   }
   // It counts the ticks that have gone by since the last, and that one too unless it `made_a_run`.
   void SetNextTick(bool made_a_run) REQUIRES(engine_) {
-    const os::Time when = NextTick(at, period_, engine_.clock().Now());
+    const os::Time when = NextTick(at, period_, engine_.pool_clock().Now());
     LaneState& lane = engine_.LaneOrOwn(target_.target().lane);
     if (cancelled_ || when == os::kNever || engine_.lifecycle().IsClosed(lane)) return;
     const auto skipped = static_cast<std::uint64_t>((when - at) / period_) - (made_a_run ? 1 : 0);

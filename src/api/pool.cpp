@@ -77,6 +77,8 @@ Pool::~Pool() {
     const EngineLock lock(engine);
     // In a child the engine is left as it is, because it may be in any state.
     if (lock.InForkedChild()) return;
+    // A TestClock would stand still for as long as this thread waited for a delay.
+    if (engine.pool_clock().IsForTests()) EndGrace(engine);
     released = ReleasePool(engine, os::kNever) == Status::kOk;
     if (!released) AbandonPool(engine);
   }

@@ -32,11 +32,11 @@ bool WaitInPool(const PoolIdentity& pool, Inbox& inbox, os::Time due,
   bool needs_rate = lane.HasRate();
   while (engine.lifecycle().AllowsDelayUntil(lane, due) && (job == nullptr || !job->Cancelled()) &&
          !os::StopRequested(token)) {
-    if (!engine.clock().HasPassed(due)) {
+    if (!engine.pool_clock().HasPassed(due)) {
       engine.Park(sleeper, os::kNever, due, nullptr);
     } else if (std::exchange(needs_rate, false)) {
       due = engine.schedule().ReserveStart(lane);
-      if (engine.clock().HasPassed(due)) return true;
+      if (engine.pool_clock().HasPassed(due)) return true;
     } else {
       return true;
     }
@@ -58,7 +58,7 @@ bool AwaitNextAttempt(const RetryOptions& options, int failed_attempts,
   std::optional<os::Time> due;
   try {
     due = NextAttemptAt(options, failed_attempts, error,
-                        pool != nullptr ? pool->engine().clock() : PoolClock(), finish_by);
+                        pool != nullptr ? pool->engine().pool_clock() : PoolClock(), finish_by);
   } catch (...) {
     if (std::current_exception() == error) return false;
     if (pool == nullptr) throw;

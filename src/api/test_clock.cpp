@@ -56,10 +56,10 @@ void ForEachWorker(Engine& engine, Visitor visit) NO_THREAD_SAFETY_ANALYSIS {
 void AddToLook(Engine& engine, Look& look) NO_THREAD_SAFETY_ANALYSIS {
   const Timers& timers = engine.timers();
   const os::Time next_timer = engine.NextTimer();
-  if (engine.clock().HasPassed(next_timer)) engine.effects().Add(Effects::kDispatcher);
+  if (engine.pool_clock().HasPassed(next_timer)) engine.effects().Add(Effects::kDispatcher);
   const bool may_start = engine.Unclaimed() != 0 && engine.workers().AnyToSpare();
   if (may_start || engine.workers().counts().arriving != 0 || timers.HasChoresUnderWay() ||
-      engine.clock().HasPassed(next_timer)) {
+      engine.pool_clock().HasPassed(next_timer)) {
     look.is_at_rest = false;
   }
   ForEachWorker(engine, [&](const WorkerState& worker) {
@@ -81,7 +81,7 @@ class Advancer {
   explicit Advancer(TestTime& time) : time_(time) {}
 
   void AdvanceBy(Duration span) {
-    const os::Time end = Deadline(span).From(time_.clock().Now());
+    const os::Time end = Deadline(span).From(time_.pool_clock().Now());
     GiveJobsMoreTime();
     for (os::Time next = AwaitRest(); next <= end && next != os::kNever; next = AwaitRest())
       time_.MoveTo(next);
@@ -172,7 +172,7 @@ std::vector<Ref<Engine>> TestTime::Engines() {
 TestClock::TestClock() : time_(new detail::TestTime) {}
 TestClock::~TestClock() { time_->DropRef(); }
 
-std::chrono::steady_clock::time_point TestClock::Now() const { return time_->clock().Now(); }
+std::chrono::steady_clock::time_point TestClock::Now() const { return time_->pool_clock().Now(); }
 
 void TestClock::Advance(Duration span) {
   detail::CheckNotNegative("Advance's span", span);

@@ -188,7 +188,7 @@ std::size_t Clear(Engine& engine, LaneState* lane) {
 void DropDelayedJobs(Engine& engine, LaneState* lane) {
   engine.promises().Sweep(lane);
   if (lane != nullptr ? lane->Queued() == 0 : engine.schedule().queued() == 0) return;
-  const os::Time now = engine.clock().Now();
+  const os::Time now = engine.pool_clock().Now();
   for (std::size_t steps = 1; engine.schedule().ReleaseOneDue(now); ++steps) {
     LetOthersIn(engine, steps);
   }

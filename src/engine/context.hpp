@@ -26,9 +26,8 @@ class PushContext {
   // These two do nothing unless the pool has the hooks, and throw std::bad_alloc. The first calls a
   // hook unless there is a context already, and so must not have the lock.
   void Capture(Engine& engine) {
-    if (engine.config().has_context && origin_ == nullptr) [[unlikely]] {
-      CaptureNow(engine);
-    }
+    if (engine.config().has_context && origin_ == nullptr)
+      origin_ = engine.MakeOrigin(ContextOfPusher(engine));
   }
   void Use(Engine& engine, Context context) {
     if (engine.config().has_context) origin_ = engine.MakeOrigin(std::move(context));
@@ -43,10 +42,6 @@ class PushContext {
   void HandOver() { static_cast<void>(origin_.release()); }
 
  private:
-  JOBPOOL_NOINLINE JOBPOOL_FLATTEN void CaptureNow(Engine& engine) {
-    origin_ = engine.MakeOrigin(ContextOfPusher(engine));
-  }
-
   Origin::Owner origin_;
 };
 
@@ -55,7 +50,7 @@ class PushContext {
 class ContextScope {
  public:
   explicit ContextScope(Engine& engine) : engine_(engine), own_(engine.CaptureContext()) {}
-  ContextScope(Engine& engine, Context context) : ContextScope(engine) {
+  ContextScope(Engine& engine, Context&& context) : ContextScope(engine) {
     engine_.InstallContext(std::move(context));
   }
   ~ContextScope() {

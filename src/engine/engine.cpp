@@ -30,7 +30,7 @@ Engine::Engine(Options& options, DispatcherMain main)
                           .idle_ones_retire = config_.IdleWorkersRetire()}),
       fork_board_(effects_),
       backlog_(effects_, options.queue_capacity, config_.cpus,
-               test_time() != nullptr ? test_time_->clock() : PoolClock()),
+               test_time() != nullptr ? test_time_->pool_clock() : PoolClock()),
       lifecycle_(effects_),
       admission_(effects_, backlog_.schedule(), config_.cpus, options.cost_capacity),
       leases_({effects_, lifecycle_, workers_, backlog_, admission_, fork_board_}, mutex_,
@@ -42,7 +42,7 @@ Engine::Engine(Options& options, DispatcherMain main)
 
 void Engine::SetUp(LaneState& lane, const LaneOptions& options) {
   const bool sheds = options.target_wait.count() != 0;
-  lane.needs_extras = sheds || clock().IsForTests();
+  lane.needs_extras = sheds || pool_clock().IsForTests();
   if (!sheds && options.cost_capacity == kUnlimited && options.max_per_key == kUnlimited) return;
   lane.limits =
       std::make_unique<LaneLimits>(LaneLimits{{options.cost_capacity},
@@ -188,7 +188,7 @@ void Engine::Park(Sleeper& sleeper, os::Time deadline, SpinBudget* budget) {
 
 // No sleep can be timed by a TestClock, so the dispatcher ends it.
 void Engine::Park(Sleeper& sleeper, os::Time deadline, os::Time time, SpinBudget* budget) {
-  if (!clock().IsForTests() || time == os::kNever)
+  if (!pool_clock().IsForTests() || time == os::kNever)
     return Park(sleeper, std::min(deadline, time), budget);
   struct WakeUp final : Tick {
     WakeUp(Effects& of_pool, Sleeper& whom) : effects(of_pool), sleeper(whom) {}
@@ -411,23 +411,6 @@ void Engine::AdvancePhase() {
   lifecycle_.Advance(Phase::kStopping);
   backlog_.EndCancel();
   timers_.idle_chore_threads().WakeAll(effects_);
-}
-
-Context Engine::CaptureContext() noexcept {
-  try {
-    return hooks_.context().capture();
-  } catch (...) {
-    ReportFromContextHook();
-    return nullptr;
-  }
-}
-
-void Engine::InstallContext(Context context) noexcept {
-  try {
-    hooks_.context().install(std::move(context));
-  } catch (...) {
-    ReportFromContextHook();
-  }
 }
 
 // on_error may push a job, for which the hook throws again.

@@ -102,11 +102,13 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
     if (thread.shard == 0) thread.shard = next_shard_.Add<os::kRelaxed>(1) + 1;
     return thread.shard & (config_.shards - 1);
   }
-  const PoolClock& clock() const NO_THREAD_SAFETY_ANALYSIS { return backlog_.schedule().clock(); }
+  const PoolClock& pool_clock() const NO_THREAD_SAFETY_ANALYSIS {
+    return backlog_.schedule().pool_clock();
+  }
   // Null unless the pool has a TestClock.
   TestTime* test_time() const { return test_time_.get(); }
   // These three are for a job's Acceptance. The second throws std::bad_alloc.
-  os::Time NowIfTimed() const { return config_.times_jobs ? clock().Now() : os::Time(); }
+  os::Time NowIfTimed() const { return config_.times_jobs ? pool_clock().Now() : os::Time(); }
   Origin::Owner MakeOrigin(Context context) {
     return Origin::Make(ticket_memory_, ShardOf(identity_.CallingThread()), std::move(context));
   }
@@ -115,7 +117,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   }
   // These call the context hooks, which the pool must have. What those throw goes to on_error.
   Context CaptureContext() noexcept EXCLUDES(this);
-  void InstallContext(Context context) noexcept EXCLUDES(this);
+  void InstallContext(Context&& context) noexcept EXCLUDES(this);
   // Gives a lane that is not yet shared the limits of its options. It throws std::bad_alloc.
   void SetUp(LaneState& lane, const LaneOptions& options);
   // Gives an exception to on_error, or to standard error once the pool is released.
@@ -320,6 +322,23 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   os::Thread dispatcher_thread_;
   WaitGroup wait_group_;
 };
+
+inline Context Engine::CaptureContext() noexcept {
+  try {
+    return hooks_.context().capture();
+  } catch (...) {
+    ReportFromContextHook();
+    return nullptr;
+  }
+}
+
+inline void Engine::InstallContext(Context&& context) noexcept {
+  try {
+    hooks_.context().install(std::move(context));
+  } catch (...) {
+    ReportFromContextHook();
+  }
+}
 
 template <std::predicate Add>
 bool Engine::TryAccept(bool is_worker, bool would_wait_for_ever, Add add) {

@@ -54,7 +54,8 @@ JOBPOOL_NOINLINE Status Execution::RunInContext(Execution job, bool is_leased) {
   Origin* const origin = ticket != nullptr && ticket->IsBranch() ? nullptr : job.acceptance_.origin;
   TaskRun* const task = ticket != nullptr ? TaskRun::Of(*ticket) : nullptr;
   if (task != nullptr && !ticket->IsUnderWay()) task->SetContext(origin->context);
-  const ContextScope scope(job.engine_, task != nullptr ? task->context() : origin->context);
+  const ContextScope scope(job.engine_,
+                           task != nullptr ? task->context() : Context(origin->context));
   const auto free_if_ended = [&] {
     if (task != nullptr && ticket->IsUnderWay()) return;
     if (task != nullptr) task->SetContext(nullptr);
@@ -67,7 +68,7 @@ JOBPOOL_NOINLINE Status Execution::RunInContext(Execution job, bool is_leased) {
 }
 
 JOBPOOL_NOINLINE os::Time Execution::NoteStart(Engine& engine, bool is_leased) {
-  const os::Time now = engine.clock().Now();
+  const os::Time now = engine.pool_clock().Now();
   if (is_leased) {
     WorkerState& worker = *engine.identity().CallingThread().worker;
     worker.leased_job_began.Store<os::kRelaxed>(now.time_since_epoch().count());
@@ -124,7 +125,7 @@ JOBPOOL_NOINLINE Status Execution::Attempt() {
   progress.last_error = std::move(error);
   if (timed_) {
     progress.first_began = progress.first_began.value_or(began_);
-    progress.ran_for += engine_.clock().Now() - began_;
+    progress.ran_for += engine_.pool_clock().Now() - began_;
   }
   return Status::kFailed;
 }
@@ -134,8 +135,8 @@ bool Execution::PlanRetry(Progress& progress, const std::exception_ptr& error) n
   if (type_.retry_options == nullptr) return false;
   try {
     const std::optional<os::Time> due =
-        NextAttemptAt(type_.retry_options(job_), ++progress.failed_attempts, error, engine_.clock(),
-                      ticket_->extras()->finish_by);
+        NextAttemptAt(type_.retry_options(job_), ++progress.failed_attempts, error,
+                      engine_.pool_clock(), ticket_->extras()->finish_by);
     if (due && type_.takes_token) progress.next_stop = os::StopSource::Make();
     progress.retry_at = due;
     return due.has_value();

@@ -115,7 +115,8 @@ class Execution {
         status_(verdict) {}
 
   Status RunAsItIs(bool is_leased) {
-    if (ticket_ != nullptr && status_ == Status::kOk) status_ = ticket_->LastCheck(engine_.clock());
+    if (ticket_ != nullptr && status_ == Status::kOk)
+      status_ = ticket_->LastCheck(engine_.pool_clock());
     if (timed_) began_ = NoteStart(engine_, is_leased);
     if (ticket_ != nullptr && type_.ComesBack()) return Attempt();
     if (status_ != Status::kOk) return Drop();
@@ -197,7 +198,7 @@ class Execution {
   // This and the next two use `error` up.
   Status Returned(std::exception_ptr& error) noexcept {
     if (error != nullptr) status_ = Status::kFailed;
-    CleanUp(timed_ ? engine_.clock().Now() : began_, error);
+    CleanUp(timed_ ? engine_.pool_clock().Now() : began_, error);
     return status_;
   }
 

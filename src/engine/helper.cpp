@@ -21,7 +21,7 @@ bool Helper::Borrow() {
   borrowed_ = engine_.workers().Lend();
   if (borrowed_ == nullptr) return false;
   thread_.BecomeWorker(engine_.identity(), borrowed_->state, borrowed_->forks);
-  if (engine_.clock().IsForTests())
+  if (engine_.pool_clock().IsForTests())
     lenders_watch_ = std::exchange(borrowed_->state.sleep_watch, &os::SleepWatch::Begin());
   return true;
 }

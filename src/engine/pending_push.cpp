@@ -30,7 +30,7 @@ void PendingPush::ReadConditions() {
   pusher_.priority = lane_.PriorityOf(options_.priority);
   pusher_.key = options_.key;
   if (options_.start_by.IsNever() && options_.finish_by.IsNever() && !options_.start_after) return;
-  const PoolClock& clock = engine_.clock();
+  const PoolClock& clock = engine_.pool_clock();
   const os::Time now = clock.Now();
   finish_by_ = clock.From(options_.finish_by, now);
   start_by_ = std::min(clock.From(options_.start_by, now), finish_by_);
@@ -64,8 +64,10 @@ void PendingPush::LinkStop() {
   ticket_->MakeControls().on_stop.emplace(options_.stop, cancel, ticket_.get());
 }
 
+JOBPOOL_NOINLINE void PendingPush::CaptureContext() { context_.Capture(engine_); }
+
 void PendingPush::Prepare(const JobType& type) {
-  context_.Capture(engine_);
+  if (engine_.config().has_context) CaptureContext();
   if (!has_conditions_ && !NeedsTicket({}, type, options_)) return;
   MakeTicket<Ticket>(type);
   ListenForStop();
@@ -84,12 +86,12 @@ bool PendingPush::Unbounded() const {
 
 os::Time PendingPush::WaitUntil() {
   if (!wait_until_)
-    wait_until_ = std::min(os::Resolve(options_.wait), engine_.clock().ToSteady(start_by_));
+    wait_until_ = std::min(os::Resolve(options_.wait), engine_.pool_clock().ToSteady(start_by_));
   return *wait_until_;
 }
 
 bool PendingPush::HasTimedOut() {
-  return os::HasPassed(WaitUntil()) || engine_.clock().HasPassed(start_by_);
+  return os::HasPassed(WaitUntil()) || engine_.pool_clock().HasPassed(start_by_);
 }
 
 Sleeper& PendingPush::BeginWaiting() {
@@ -119,7 +121,7 @@ Status PendingPush::Refusal() const {
   engine_.AssertHeld();
   const Lifecycle& lifecycle = engine_.lifecycle();
   if (!lifecycle.IsOpen() || (has_conditions_ && lane_.life.closed())) [[unlikely]] {
-    const bool in_time = !pusher_.due || engine_.clock().HasPassed(*pusher_.due) ||
+    const bool in_time = !pusher_.due || engine_.pool_clock().HasPassed(*pusher_.due) ||
                          lifecycle.AllowsDelayUntil(lane_, *pusher_.due);
     if (!lifecycle.IsDraining(lane_) || !in_time || !Unbounded()) return Status::kClosed;
     const ThreadState& thread = engine_.identity().CallingThread();
@@ -216,7 +218,7 @@ JOBPOOL_NOINLINE Status PendingPush::AwaitRoom() {
 
   for (SpinBudget* budget = &engine_.workers().pusher_spin(); pusher_.state == State::kBlocked;
        budget = nullptr) {
-    const bool came_due = pusher_.due && engine_.clock().HasPassed(*pusher_.due);
+    const bool came_due = pusher_.due && engine_.pool_clock().HasPassed(*pusher_.due);
     if (came_due) pusher_.due.reset();
     if (came_due || (pusher_.patient && os::HasPassed(patience_ends))) {
       engine_.CatchUp();
@@ -311,7 +313,7 @@ JOBPOOL_NOINLINE void PendingPush::MoveIntoSchedule(const Offer& offer) {
     return keep_.get() == nullptr && engine_.lifecycle().IsOpen() &&
            engine_.admission().HasRoomForHeldJob(lane_, engine_.load());
   };
-  if (due && !may_be_held() && engine_.clock().HasPassed(due->at)) due.reset();
+  if (due && !may_be_held() && engine_.pool_clock().HasPassed(due->at)) due.reset();
   try {
     engine_.schedule().Prepare(job, pusher_.key, due || type.ComesBack());
   } catch (...) {
@@ -323,7 +325,7 @@ JOBPOOL_NOINLINE void PendingPush::MoveIntoSchedule(const Offer& offer) {
   if (offer.constructs_under_lock) construct();
 
   if (lane_.needs_extras || !options_.label.empty())
-    ticket.extras()->waiting_since = ticket.extras()->accepted_at = engine_.clock().Now();
+    ticket.extras()->waiting_since = ticket.extras()->accepted_at = engine_.pool_clock().Now();
   if (pusher_.awaits_input) job.holds |= kForInput;
   engine_.backlog().Add(std::move(ticket_), context_.AcceptNow(engine_), due);
   if (start_by_ == os::kNever) return;

@@ -67,7 +67,7 @@ class PendingPush {
   // Makes the ticket in which the next job will live. This object owns it until that is accepted.
   template <std::derived_from<Ticket> T, class... Args>
   T& MakeTicket(const JobType& type, Args&&... args) {
-    context_.Capture(engine_);
+    if (engine_.config().has_context) CaptureContext();
     const bool waits_in_lane = has_conditions_ || type.ComesBack();
     auto made = engine_.MakeTicket<T>(
         engine_.identity().CallingThread(),
@@ -93,7 +93,7 @@ class PendingPush {
   os::Time WaitUntil();
   // What to say once that time has passed.
   Status TimedOut() const {
-    const PoolClock& clock = engine_.clock();
+    const PoolClock& clock = engine_.pool_clock();
     const bool has_expired =
         clock.IsForTests() ? clock.HasPassed(start_by_) : wait_until_ == start_by_;
     return has_expired ? Status::kExpired : Status::kFull;
@@ -118,6 +118,7 @@ class PendingPush {
   Sleeper& BeginWaiting();
 
  private:
+  void CaptureContext();
   void ReadConditions();
   void WriteConditions();
   void LinkStop();

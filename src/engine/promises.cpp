@@ -13,7 +13,7 @@ Status Promises::Refusal(const LaneState& lane) const {
   if (lane.life.cancelled() || lifecycle.phase() == Phase::kCancelling) return Status::kCancelled;
   if (!lifecycle.IsClosed(lane)) return Status::kOk;
   const bool is_in_grace = !lane.life.closed() && lifecycle.phase() == Phase::kDraining &&
-                           engine_.clock().Now() < lifecycle.grace_until();
+                           engine_.pool_clock().Now() < lifecycle.grace_until();
   return is_in_grace ? Status::kOk : Status::kClosed;
 }
 

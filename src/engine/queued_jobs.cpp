@@ -27,9 +27,9 @@ QueuedJob Describe(Engine& engine, const Ticket& ticket) REQUIRES(engine) {
                       .held_for = HeldForOf(engine, ticket)};
   if (job.keyed != 0 && job.key() != nullptr) described.key = job.key()->value;
   if (engine.config().times_jobs) {
-    described.waited = engine.clock().Now() - engine.TimeOf(ticket.acceptance());
+    described.waited = engine.pool_clock().Now() - engine.TimeOf(ticket.acceptance());
   } else if (!ticket.label().empty()) {
-    described.waited = engine.clock().Now() - ticket.extras()->accepted_at;
+    described.waited = engine.pool_clock().Now() - ticket.extras()->accepted_at;
   }
   return described;
 }

@@ -99,7 +99,7 @@ class QuickPush {
   bool TryAccept(bool would_wait_for_ever, Accepts accepts) NO_THREAD_SAFETY_ANALYSIS {
     if (IsDelayed()) {
       if (const std::optional<Due> due =
-              engine_.clock().DueOf(*options_->start_after, engine_.clock().Now()))
+              engine_.pool_clock().DueOf(*options_->start_after, engine_.pool_clock().Now()))
         return TrySchedule(accepts, due);
     }
     if (lane_ != nullptr) return TrySchedule(accepts, kAtOnce);

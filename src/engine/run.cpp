@@ -122,7 +122,8 @@ class JobRun {
     }
     os::Time limit = ticket_->type().takes_token ? extras.finish_by : os::kNever;
     if (!extras.time_limit.IsNever())
-      limit = std::min(limit, engine_.clock().From(extras.time_limit, engine_.clock().Now()));
+      limit =
+          std::min(limit, engine_.pool_clock().From(extras.time_limit, engine_.pool_clock().Now()));
     if (limit != os::kNever) engine_.timers().Set(extras.alarm, limit, JobAlarm::State::kSet);
   }
 

@@ -29,7 +29,7 @@ bool RunNextJob(Engine& engine, const WaitGroup* until_zero = nullptr) REQUIRES(
 // for a plain job.
 inline Activity ActivityOf(const Engine& engine, const Ticket* ticket) {
   const bool timed = engine.config().times_jobs || (ticket != nullptr && !ticket->label().empty());
-  return {.busy = true, .ticket = ticket, .began = timed ? engine.clock().Now() : os::kNever};
+  return {.busy = true, .ticket = ticket, .began = timed ? engine.pool_clock().Now() : os::kNever};
 }
 
 }  // namespace jobpool::detail

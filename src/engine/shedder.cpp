@@ -74,14 +74,14 @@ Ticket* Shedder::Plan(os::Time now, os::Time& when) {
 void Shedder::Review() {
   engine_.AssertHeld();
   os::Time when;
-  Plan(engine_.clock().Now(), when);
+  Plan(engine_.pool_clock().Now(), when);
   engine_.timers().Unset(*this);
   if (when != os::kNever) engine_.timers().Set(*this, when);
 }
 
 void Shedder::Ring() noexcept {
   engine_.AssertHeld();
-  const os::Time now = engine_.clock().Now();
+  const os::Time now = engine_.pool_clock().Now();
   os::Time due;
   Ticket* const victim = Plan(now, due);
   if (victim != nullptr && due <= now) Shed(*victim);

@@ -118,10 +118,16 @@ void ClosePool(Engine& engine) {
   if (engine.BeginDrain()) DropDelayedJobs(engine, nullptr);
 }
 
+void EndGrace(Engine& engine) {
+  if (engine.lifecycle().phase() != Phase::kDraining) return;
+  engine.lifecycle().WithdrawGrace();
+  DropDelayedJobs(engine, nullptr);
+}
+
 Status ReleasePool(Engine& engine, os::Time deadline) {
   Lifecycle& lifecycle = engine.lifecycle();
   const std::uint64_t life = lifecycle.lives_ended();
-  if (deadline != os::kNever) lifecycle.ExtendGrace(engine.clock().FromSteady(deadline));
+  if (deadline != os::kNever) lifecycle.ExtendGrace(engine.pool_clock().FromSteady(deadline));
   ClosePool(engine);
   if (Inside::Of(engine.identity())) return Status::kClosed;
   if (lifecycle.lives_ended() != life) return Status::kOk;

@@ -88,7 +88,7 @@ std::vector<RunningJob> RunningJobsOf(Engine& engine) {
       began = std::max(began, os::Time(os::Duration(worker->leased_job_began.LoadRelaxed())));
     }
     if (began != os::kNever)
-      job.ran_for = std::max(engine.clock().Now() - began, os::Duration::zero());
+      job.ran_for = std::max(engine.pool_clock().Now() - began, os::Duration::zero());
   }
   return jobs;
 }

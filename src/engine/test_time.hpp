@@ -20,11 +20,11 @@ class TestTime final : public RefCounted {
  public:
   static TestTime& Of(TestClock& clock) { return *clock.time_; }
 
-  PoolClock clock() const { return PoolClock(&now_); }
+  PoolClock pool_clock() const { return PoolClock(&now_); }
   // It does nothing if that time has passed.
   void MoveTo(os::Time time) {
     const os::Lock lock(mutex_);
-    if (time > clock().Now()) now_.Store<os::kRelaxed>(time.time_since_epoch().count());
+    if (time > pool_clock().Now()) now_.Store<os::kRelaxed>(time.time_since_epoch().count());
   }
 
   // An engine is listed for as long as its Pool lasts. The first and last throw std::bad_alloc.

@@ -33,7 +33,7 @@ bool FireOneTimer(Engine& engine, os::Time now) REQUIRES(engine) {
 
 bool FireTimers(Engine& engine) {
   if (engine.NextTimer() == os::kNever) return false;
-  const os::Time now = engine.clock().Now();
+  const os::Time now = engine.pool_clock().Now();
   std::size_t fired = 0;
   while (fired < tuning::kStepsPerLock && FireOneTimer(engine, now)) ++fired;
   if (fired == 0) return false;

@@ -29,7 +29,8 @@ struct Origin {
 
   // Throws std::bad_alloc.
   static Owner Make(TicketMemory& from, std::size_t shard, Context context) {
-    const auto [memory, is_shelved] = from.Allocate(sizeof(Origin), shard);
+    static_assert(sizeof(Origin) <= TicketMemory::kSmall);
+    const auto [memory, is_shelved] = from.AllocateSmall(shard);
     return Owner(::new (memory) Origin{std::move(context), {}, is_shelved});
   }
 

@@ -10,14 +10,14 @@ constexpr std::align_val_t kBlockAlignment{os::kCacheLine};
 }  // namespace
 
 TicketMemory::TicketMemory(std::size_t shards)
-    : shards_(shards), shelves_(std::make_unique<Shelf[]>(2 * shards)) {
-  for (std::size_t index = 0; index < 2 * shards; ++index) {
-    shelves_[index].block_size = kBlockSizes[index % 2];
+    : shards_(shards), shelves_(std::make_unique<Shelf[]>(kKinds * shards)) {
+  for (std::size_t index = 0; index < kKinds * shards; ++index) {
+    shelves_[index].block_size = kBlockSizes[index % kKinds];
   }
 }
 
 TicketMemory::~TicketMemory() {
-  for (std::size_t index = 0; index < 2 * shards_; ++index) {
+  for (std::size_t index = 0; index < kKinds * shards_; ++index) {
     while (Block* const block = shelves_[index].Take()) ::operator delete(block, kBlockAlignment);
   }
 }

@@ -43,7 +43,12 @@ class TicketMemory {
   TicketMemory& operator=(const TicketMemory&) = delete;
 
   // Throws std::bad_alloc.
-  Allocation Allocate(std::size_t size, std::size_t shard);
+  Allocation Allocate(std::size_t size, std::size_t shard) {
+    return Allocate(size, shard, size + sizeof(Block) <= kBlockSizes[0] ? 0 : 1);
+  }
+  // The same for at most kSmall bytes, from blocks that leave the tickets theirs.
+  static constexpr std::size_t kSmall = 48;
+  Allocation AllocateSmall(std::size_t shard) { return Allocate(kSmall, shard, 2); }
   static void Free(Allocation allocation) noexcept;
 
  private:
@@ -69,16 +74,20 @@ class TicketMemory {
     std::size_t block_size = 0;
   };
 
-  static constexpr std::array<std::size_t, 2> kBlockSizes{256, 1024};
+  static constexpr std::size_t kKinds = 3;
+  static constexpr std::array<std::size_t, kKinds> kBlockSizes{256, 1024, kSmall + sizeof(Block)};
 
-  Shelf& ShelfOf(std::size_t shard, std::size_t kind) const { return shelves_[2 * shard + kind]; }
+  Shelf& ShelfOf(std::size_t shard, std::size_t kind) const {
+    return shelves_[kKinds * shard + kind];
+  }
+  Allocation Allocate(std::size_t size, std::size_t shard, std::size_t kind);
   Block* MakeOrBorrow(Shelf& shelf, std::size_t kind);
 
   const std::size_t shards_;
   const std::unique_ptr<Shelf[]> shelves_;
-  // How many more blocks of each size may be made. They come to 368 KiB (P10).
-  std::array<os::Atomic<std::ptrdiff_t>, 2> allowances_{os::Atomic<std::ptrdiff_t>(1280),
-                                                        os::Atomic<std::ptrdiff_t>(48)};
+  // How many more blocks of each size may be made. They come to 448 KiB (P10).
+  using Allowance = os::Atomic<std::ptrdiff_t>;
+  std::array<Allowance, kKinds> allowances_{Allowance(1280), Allowance(48), Allowance(1280)};
 };
 
 inline TicketMemory::Block* TicketMemory::Shelf::Take() {
@@ -91,11 +100,10 @@ inline TicketMemory::Block* TicketMemory::Shelf::Take() {
   return block;
 }
 
-inline TicketMemory::Allocation TicketMemory::Allocate(std::size_t size, std::size_t shard) {
-  const std::size_t needed = size + sizeof(Block);
-  const std::size_t kind = needed <= kBlockSizes[0] ? 0 : 1;
+inline TicketMemory::Allocation TicketMemory::Allocate(std::size_t size, std::size_t shard,
+                                                       std::size_t kind) {
   Shelf& shelf = ShelfOf(shard, kind);
-  if (needed <= kBlockSizes[1] && !shelf.in_use.Exchange<os::kAcquire>(true)) {
+  if (size + sizeof(Block) <= kBlockSizes[1] && !shelf.in_use.Exchange<os::kAcquire>(true)) {
     Block* block = shelf.Take();
     if (block == nullptr) block = MakeOrBorrow(shelf, kind);
     shelf.in_use.Store(false);

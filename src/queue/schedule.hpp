@@ -50,7 +50,7 @@ class Schedule {
   std::uint64_t last_arrival() const { return last_arrival_; }
   // That of the unfinished jobs of all the lanes.
   const CostSum& cost() const { return cost_; }
-  const PoolClock& clock() const { return clock_; }
+  const PoolClock& pool_clock() const { return clock_; }
   LaneState& own_lane() { return own_; }
   const LaneState& own_lane() const { return own_; }
   // Whether any job has ever had conditions, as of a moment ago. This needs no lock.

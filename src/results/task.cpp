@@ -128,7 +128,7 @@ bool MoveTask(TaskRun& run, Target target, const PushOptions& options, WhenFull 
       HasConditions(options) || !options.wait.IsNever() || os::CanStop(options.stop);
   if (target == Target{&job.engine(), SubLaneOf(job)} && (is_sleep || !has_options)) {
     TaskWakeUp wake_up{resume, status};
-    const PoolClock& clock = job.engine().clock();
+    const PoolClock& clock = job.engine().pool_clock();
     if (is_sleep) wake_up.due = clock.DueOf(*options.start_after, clock.Now());
     run.SaveContext();
     wake_up.yields = !wake_up.due;

@@ -108,7 +108,7 @@ class Admission {
         quotas_(effects, schedule, cost_capacity),
         effects_(effects),
         own_(schedule.own_lane()),
-        clock_(schedule.clock()),
+        clock_(schedule.pool_clock()),
         cpus_(cpus) {}
 
   Quotas& quotas() { return quotas_; }

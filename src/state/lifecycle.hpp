@@ -93,6 +93,7 @@ class Lifecycle {
 
   // For a Release with that deadline, before it closes the pool.
   void ExtendGrace(os::Time deadline) { grace_until_ = std::max(grace_until_, deadline); }
+  void WithdrawGrace() { grace_until_ = os::Time::min(); }
   // Each Close returns false if that was closed already.
   bool Close() {
     if (!IsOpen()) return false;

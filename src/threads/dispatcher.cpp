@@ -205,7 +205,7 @@ void Dispatcher::Sleep() {
     spare_timer_ = Deadline(engine_.config().idle_timeout).From(os::Now());
   }
   next_retirement = std::min(next_retirement, spare_timer_);
-  const os::Time next_timer = engine_.clock().ToSteady(engine_.NextTimer());
+  const os::Time next_timer = engine_.pool_clock().ToSteady(engine_.NextTimer());
   engine_.workers().SetDispatcherTimers(growth_.NextLook() != os::kNever,
                                         next_retirement != os::kNever);
   engine_.timers().SetWatchedUntil(next_timer);

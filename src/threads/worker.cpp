@@ -48,7 +48,7 @@ void Worker::Main() {
 }
 
 void Worker::Start() {
-  if (engine_.clock().IsForTests()) mailbox_.state.sleep_watch = &os::SleepWatch::Begin();
+  if (engine_.pool_clock().IsForTests()) mailbox_.state.sleep_watch = &os::SleepWatch::Begin();
   engine_.workers().Arrive(mailbox_);
   {
     const EngineUnlock unlocked(engine_);

@@ -28,6 +28,7 @@ struct ModelJob {
   int priority = 0;
   std::optional<std::uint64_t> key{};
   bool delayed = false;  // by an hour
+  std::size_t cost = 0;
 };
 
 struct OrderModel {
@@ -39,16 +40,42 @@ struct OrderModel {
            !(running && is_ahead(*running)) && std::ranges::none_of(queued, is_ahead);
   }
 
-  // In each lane that has a job of the highest priority that may start, the oldest such job.
+  // Each lane offers the oldest of its most urgent jobs that may start. These are the most urgent
+  // offers.
   Ints Candidates() const {
-    std::map<int, std::map<std::size_t, int>> oldest;
+    std::map<std::size_t, ModelJob> offers;
     for (const ModelJob& job : queued) {
-      if (MayStart(job)) oldest[job.priority].try_emplace(job.lane, job.id);
+      if (!MayStart(job)) continue;
+      ModelJob& offer = offers.try_emplace(job.lane, job).first->second;
+      if (job.priority > offer.priority) offer = job;
     }
-    Ints ids;
-    if (oldest.empty()) return ids;
-    for (const auto& [lane, id] : oldest.rbegin()->second) ids.push_back(id);
-    return ids;
+    std::map<int, Ints> by_urgency;
+    for (const auto& [lane, job] : offers) {
+      const LaneOptions& options = lanes.at(lane);
+      by_urgency[options.local_priorities ? options.priority : job.priority].push_back(job.id);
+    }
+    return by_urgency.empty() ? Ints() : by_urgency.rbegin()->second;
+  }
+
+  std::size_t Sum(const std::function<std::size_t(const ModelJob&)>& of_job) const {
+    std::size_t sum = running ? of_job(*running) : 0;
+    for (const ModelJob& job : queued) sum += of_job(job);
+    return sum;
+  }
+  std::size_t Cost() const { return Sum(&ModelJob::cost); }
+
+  // The cost_capacity of lane 0 is the whole pool's.
+  bool Fits(const ModelJob& job) const {
+    const LaneOptions& options = lanes.at(job.lane);
+    const auto in_lane = [&](const ModelJob& other) {
+      return other.lane == job.lane ? other.cost : 0;
+    };
+    const auto in_key = [&](const ModelJob& other) {
+      return other.lane == job.lane && other.key == job.key ? 1U : 0U;
+    };
+    return Cost() + job.cost <= lanes[0].cost_capacity &&
+           Sum(in_lane) + job.cost <= options.cost_capacity &&
+           (!job.key || Sum(in_key) < options.max_per_key);
   }
 
   std::size_t Drop(const std::function<bool(const ModelJob&)>& which) {
@@ -57,6 +84,7 @@ struct OrderModel {
     return count;
   }
 
+  std::array<LaneOptions, kModelLanes> lanes;
   std::vector<ModelJob> queued;  // in the order accepted
   std::optional<ModelJob> running;
   std::array<bool, kModelLanes> paused{};
@@ -67,12 +95,14 @@ struct OrderModel {
 // Makes each call on both the pool and the model.
 class ModelledPool {
  public:
-  explicit ModelledPool(std::uint64_t seed) : dice_(seed) {
-    for (std::size_t lane = 1; lane < kModelLanes; ++lane) {
-      priorities_.at(lane) = dice_.Pick({-1, 0, 0, 1});
-      lanes_.emplace_back(
-          pool_, LaneOptions{.priority = priorities_.at(lane), .weight = dice_.Pick({1U, 5U})});
-    }
+  explicit ModelledPool(std::uint64_t seed)
+      : dice_(seed),
+        model_(DrawModel()),
+        pool_({.workers = 1,
+               .cost_capacity = model_.lanes[0].cost_capacity,
+               .max_per_key = model_.lanes[0].max_per_key}) {
+    for (std::size_t lane = 1; lane < kModelLanes; ++lane)
+      lanes_.emplace_back(pool_, model_.lanes.at(lane));
   }
   // After a failure, jobs may be left.
   ~ModelledPool() {
@@ -149,6 +179,20 @@ class ModelledPool {
     std::function<void()> errand_;
   };
 
+  OrderModel DrawModel() {
+    OrderModel model;
+    for (std::size_t lane = 0; lane < kModelLanes; ++lane) {
+      LaneOptions& options = model.lanes.at(lane);
+      if (is_bounded_) options.cost_capacity = dice_.Pick<std::size_t>({10, 30, kUnlimited});
+      if (is_bounded_) options.max_per_key = dice_.Pick<std::size_t>({1, 2, kUnlimited});
+      if (lane == 0) continue;
+      options.priority = dice_.Pick({-1, 0, 0, 1});
+      options.weight = dice_.Pick({1U, 5U});
+      options.local_priorities = dice_.OneIn(3);
+    }
+    return model;
+  }
+
   void Act() {
     const std::size_t lane = dice_.Below(kModelLanes);
     const std::size_t choice = dice_.Below(40);
@@ -173,19 +217,27 @@ class ModelledPool {
     PushOptions options{.priority = dice_.Pick({-1, 0, 0, 0, 1, 2})};
     if (dice_.OneIn(2)) options.key = dice_.Below(2);
     if (dice_.OneIn(20)) options.start_after = kDistant;
+    if (dice_.OneIn(2)) options.cost = dice_.Below(12);
+    if (is_bounded_) options.wait = 0s;
     Push(lane, options);
   }
 
   void Push(std::size_t lane, const PushOptions& options) {
     const int id = next_id_++;
-    model_.queued.push_back({id, lane, priorities_.at(lane) + options.priority, options.key,
-                             options.start_after.has_value()});
+    const ModelJob modelled{id,
+                            lane,
+                            model_.lanes.at(lane).priority + options.priority,
+                            options.key,
+                            options.start_after.has_value(),
+                            options.cost};
+    const bool fits = model_.Fits(modelled);
+    if (fits) model_.queued.push_back(modelled);
     JobQueue& queue = lane == 0 ? pool_.JobQueue() : lanes_[lane - 1].JobQueue();
     const auto job = [this, id] { turns_.Run(id); };
-    if (dice_.OneIn(2)) {
+    if (fits && dice_.OneIn(2)) {
       futures_[id] = queue.Submit(job, options);
     } else {
-      CHECK(queue.Push(job, options) == Status::kOk);
+      CHECK(queue.Push(job, options) == (fits ? Status::kOk : Status::kFull));
     }
   }
 
@@ -235,24 +287,25 @@ class ModelledPool {
     const PoolStats stats = pool_.Stats();
     REQUIRE(stats.queued == model_.queued.size());
     REQUIRE(stats.held == std::ranges::count_if(model_.queued, is_held));
+    REQUIRE(stats.cost == model_.Cost());
     REQUIRE(stats.dropped == model_.dropped);
   }
 
   Dice dice_;
   // No job has options, as in most programs. An outbox then stays open for longer.
   const bool is_plain_ = dice_.OneIn(4);
+  const bool is_bounded_ = dice_.OneIn(2);
   OrderModel model_;
   Turns turns_;
-  std::array<int, kModelLanes> priorities_{};
   std::map<int, Future<void>> futures_;
   int next_id_ = 0;
   std::uint64_t ended_ = 0;
-  Pool pool_{1};
+  Pool pool_;
   std::deque<Lane> lanes_;
 };
 
-TEST_CASE("P13, P14, P15: one worker starts jobs in the order that a sequential model gives") {
-  for (const int seed : Iota(Rounds(100))) {
+TEST_CASE("P2, P13, P14, P15: one worker accepts and starts jobs as a sequential model does") {
+  for (const int seed : Iota(Rounds(150))) {
     CAPTURE(seed);
     ModelledPool(static_cast<std::uint64_t>(seed)).Play();
   }

@@ -125,5 +125,21 @@ TEST_CASE("P20: a timer that was cancelled does not hide a later one") {
   CHECK(runs == 1);
 }
 
+TEST_CASE("P20: no destructor waits for the clock") {
+  TestClock clock;
+  Future<int> delayed;
+  Future<int> throttled;
+  {
+    Pool pool({.workers = 1, .clock = &clock});
+    Lane lane(pool, {.rate = {.per_second = 1}});
+    lane.Push(Nothing());
+    throttled = lane.Submit(Return{1});
+    delayed = pool.Submit(Return{1}, {.start_after = 1ns});
+    CHECK(pool.Release(50ms) == Status::kTimeout);
+  }
+  CHECK(throttled.Wait() == Status::kOk);
+  CHECK(delayed.Wait() == Status::kClosed);
+}
+
 }  // namespace
 }  // namespace jobpool::test

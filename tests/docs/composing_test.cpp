@@ -67,6 +67,19 @@ TEST_CASE("WhenAny") {
   CHECK(first.value == "page");
 }
 
+using jobpool::Task;
+
+Task<long> Fibonacci(int n) {
+  if (n < 2) co_return n;
+  const auto [a, b] = co_await WhenAll(Fibonacci(n - 1), Fibonacci(n - 2));
+  co_return a + b;
+}
+
+TEST_CASE("Parallel tasks") {
+  jobpool::Pool pool(2);
+  CHECK(pool.Submit([] { return Fibonacci(20); }).Get() == 6765);
+}
+
 jobpool::Task<std::size_t> SizeLater(jobpool::Pool& pool) {
   co_await jobpool::Sleep(pool, 5ms);
   const std::string page = co_await pool.Submit(Download);

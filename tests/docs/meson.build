@@ -35,11 +35,8 @@ examples_test = executable(
   'headers_test.cpp',
   'lanes_test.cpp',
   'recipes_test.cpp',
-<<<<<<< ours
   'service_recipes_test.cpp',
-=======
   'sharing_test.cpp',
->>>>>>> theirs
   'time_test.cpp',
   dependencies: test_dep,
   override_options: in_units + ['optimization=0'],

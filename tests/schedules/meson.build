@@ -78,6 +78,7 @@ schedules = executable(
   'scenarios/thread_ends.cpp',
   'scenarios/ticks.cpp',
   'scenarios/streams.cpp',
+  'scenarios/quotas.cpp',
   'scenarios/task_branches.cpp',
   'scenarios/task_ends.cpp',
   'scenarios/tasks.cpp',

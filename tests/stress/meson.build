@@ -93,6 +93,7 @@ if on_linux_itself or (os_backend == 'windows' and is_static and cpp.get_id() ==
       'faults/push_test.cpp',
       'faults/schedule_test.cpp',
       'faults/sharing_test.cpp',
+      'faults/task_heap_test.cpp',
       'faults/thread_start.cpp',
       'faults/wait_heap_test.cpp',
     ),

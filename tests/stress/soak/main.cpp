@@ -65,7 +65,9 @@ void Soak(const RunFlags& flags) {
                .idle_timeout = 5ms,
                .on_error = SettleFailure,
                .callers_help = dice.OneIn(2),
-               .prompt_expiry = dice.OneIn(2)});
+               .prompt_expiry = dice.OneIn(2),
+               .cost_capacity = kStormCost,
+               .context = StormContextHooks()});
   const std::array pools = {&fixed.pool(), &elastic.pool(), &stormy};
   const auto jobs = [&] {
     std::uint64_t total = 0;
@@ -104,6 +106,7 @@ void Soak(const RunFlags& flags) {
     EXPECT(pool->Release() == Status::kOk);
     const PoolStats stats = pool->Stats();
     EXPECT(stats.accepted == stats.succeeded + stats.failed + stats.dropped);
+    EXPECT(stats.cost == 0);
     std::printf("a pool ran %" PRIu64 " jobs and dropped %" PRIu64 "\n",
                 stats.succeeded + stats.failed, stats.dropped);
   }

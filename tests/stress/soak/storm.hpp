@@ -22,6 +22,14 @@
 
 namespace jobpool::test {
 
+// What the pool that is upset must be made with.
+inline constexpr std::size_t kStormCost = 150;
+inline thread_local std::shared_ptr<const void> storm_context;
+inline ContextHooks StormContextHooks() {
+  return {[] { return storm_context; },
+          [](std::shared_ptr<const void> next) { storm_context = std::move(next); }};
+}
+
 // Upsets the pool until it is stopped, and leaves it open.
 inline void Storm(Pool& pool, Dice dice, const std::stop_token& stop) {
   const auto linger = [&](std::size_t most_microseconds) {
@@ -51,11 +59,17 @@ class StormProducer {
         &StormProducer::Retried,  &StormProducer::Ticking, &StormProducer::Forked,
         &StormProducer::Chained,  &StormProducer::Awaited, &StormProducer::Streamed,
         &StormProducer::Promised, &StormProducer::Shared,  &StormProducer::Permitted,
-        &StormProducer::Branched, &StormProducer::Graphed};
+        &StormProducer::Branched, &StormProducer::Graphed, &StormProducer::Costly,
+        &StormProducer::Traced};
     while (!stop.stop_requested()) {
       Lane lane(pool_, {.workers = 1 + dice_.Below(4),
                         .queue_capacity = dice_.Pick<std::size_t>({0, 8, 1024}),
-                        .priority = static_cast<int>(dice_.Below(2))});
+                        .priority = static_cast<int>(dice_.Below(2)),
+                        .cost_capacity = dice_.Pick({kLaneCost, kUnlimited}),
+                        .max_per_key = dice_.Pick<std::size_t>({4, kUnlimited}),
+                        .target_wait = Microseconds(dice_.Pick({0, 0, 0, 100})),
+                        .local_priorities = dice_.OneIn(2)});
+      if (dice_.OneIn(8)) lane.SetRate({.per_second = 100'000});
       queue_ = dice_.OneIn(3) ? &pool_.JobQueue() : &lane.JobQueue();
       (this->*kBursts[dice_.Below(kBursts.size())])();
       if (dice_.OneIn(8)) lane.Cancel();
@@ -65,6 +79,8 @@ class StormProducer {
 
  private:
   using Microseconds = std::chrono::microseconds;
+
+  static constexpr std::size_t kLaneCost = 100;
 
   TicketJob NewJob() {
     const std::uint64_t ticket = dice_.NewSeed();
@@ -77,11 +93,15 @@ class StormProducer {
     if (queue_->Push(std::move(job), options) != Status::kOk) ticket();
   }
 
+  // A lane that sheds load drops jobs as kFull.
+  static bool IsStop(Status status) {
+    return status == Status::kClosed || status == Status::kCancelled || status == Status::kFull;
+  }
   static void ExpectUnlessStopped(std::predicate auto is_right) {
     try {
       EXPECT(is_right());
     } catch (const Error& error) {
-      EXPECT(error.status() == Status::kClosed || error.status() == Status::kCancelled);
+      EXPECT(IsStop(error.status()));
     }
   }
 
@@ -110,6 +130,39 @@ class StormProducer {
       Push(job, InOrder{job, {latest, &(*latest)[key]}, number},
            {.priority = static_cast<int>(dice_.Below(3)), .key = key});
     }
+  }
+
+  // Nothing that pushes from inside has a cost, so no overflow does.
+  void Costly() {
+    for (std::size_t i = 0; i < kBurst; ++i) {
+      const TicketJob job = NewJob();
+      const Deadline finish_by = dice_.OneIn(4) ? Deadline(Microseconds(500)) : Deadline();
+      Push(job, job,
+           {.priority = static_cast<int>(dice_.Below(2)),
+            .cost = dice_.Below(kLaneCost + 10),
+            .finish_by = finish_by});
+      if (i % 32 == 0) EXPECT(pool_.Stats().cost <= kStormCost);
+    }
+    EXPECT(pool_.QueuedJobs(8).size() <= 8 && !pool_.Describe().empty());
+  }
+
+  struct InContext : TicketJob {
+    void operator()() const {
+      EXPECT(storm_context != nullptr &&
+             *static_cast<const std::uint64_t*>(storm_context.get()) == ticket);
+      storm_context = nullptr;
+      TicketJob::operator()();
+    }
+  };
+
+  void Traced() {
+    for (std::size_t i = 0; i < kBurst; ++i) {
+      const TicketJob job = NewJob();
+      const auto context = storm_context = std::make_shared<std::uint64_t>(job.ticket);
+      Push(job, InContext{job});
+      EXPECT(storm_context == context);
+    }
+    storm_context = nullptr;
   }
 
   struct NotEarly : TicketJob {
@@ -226,7 +279,7 @@ class StormProducer {
     for (int run = 0; run < 4; ++run) {
       depths = {};
       const Status status = graph.Run(*queue_);
-      EXPECT(status == Status::kOk || status == Status::kClosed || status == Status::kCancelled);
+      EXPECT(status == Status::kOk || IsStop(status));
       for (std::size_t i = 0; i < steps.size(); ++i) {
         EXPECT((graph.Outcome(steps[i]) == Status::kOk) == (depths[i] != 0));
         EXPECT(status != Status::kOk || depths[i] != 0);
@@ -306,8 +359,7 @@ class StormProducer {
                               .Map([](std::size_t n) { return std::make_unique<std::size_t>(n); })
                               .Serial([](std::unique_ptr<std::size_t> n) { return *n; })
                               .Run([&](std::size_t n) { EXPECT(n == sunk++); });
-    EXPECT(status == Status::kOk ? sunk == kBurst
-                                 : status == Status::kClosed || status == Status::kCancelled);
+    EXPECT(status == Status::kOk ? sunk == kBurst : IsStop(status));
   }
 
   Pool& pool_;
