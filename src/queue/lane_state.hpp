@@ -283,6 +283,9 @@ class LaneState final : public RefCounted,
   LaneState* next_replayed_ = nullptr;
   BranchCounts branches_;
   os::Flag recent_rate_;
+  CostSum cost_;
+  // Cancelled tasks that wait for one of its slots. They are among the suspended ones too.
+  List<Ticket> unwinding_;
 
   // Each job writes to what follows, as far as `urgency_`, and that is fetched together.
   alignas(os::kCacheLine) List<Visit> visits_;
@@ -311,14 +314,11 @@ class LaneState final : public RefCounted,
   std::uint32_t returning_ = 0;
   RateRule rate_;
 
-  CostSum cost_;
   KeyTable keys_;
   Share share_;
   CursorList<Conditions> delayed_;
   // The ready jobs that its rate does not count. A lane that has no rate adds none.
   Tree<Conditions> uncounted_;
-  // Cancelled tasks that wait for one of its slots. They are among the suspended ones too.
-  List<Ticket> unwinding_;
   CursorList<Conditions> continuations_;
   CursorList<Conditions> suspended_;
 };
