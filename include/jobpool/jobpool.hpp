@@ -23,6 +23,8 @@
 #include <jobpool/promise.hpp>
 #include <jobpool/reduce.hpp>
 #include <jobpool/retry.hpp>
+#include <jobpool/scan.hpp>
+#include <jobpool/select.hpp>
 #include <jobpool/semaphore.hpp>
 #include <jobpool/shared_future.hpp>
 #include <jobpool/single_flight.hpp>

@@ -1,7 +1,8 @@
-// A parallel sort.
+// Parallel sorts.
 #pragma once
 
 #include <jobpool/detail/fork.hpp>
+#include <jobpool/detail/merge_sorter.hpp>
 #include <jobpool/detail/offer.hpp>
 #include <jobpool/detail/sorter.hpp>
 #include <jobpool/where.hpp>
@@ -38,6 +39,25 @@ void Sort(Where where, Range&& range, Compare compare = {}) {
   if (last - first < 2) return;
   detail::Sorter<std::ranges::iterator_t<Range>, Compare> sorter(*where.target().engine, compare);
   const auto sort = [&] { sorter.Sort(first, last); };
+  detail::CallInPool(where.target(), detail::Callback::To(sort));
+}
+
+// Sorts the range as Sort does, but keeps equal elements in their order.
+//
+//   StableSort(pool, prices, [](double a, double b) { return std::floor(a) < std::floor(b); });
+//
+// It needs a buffer as large as the range. With no memory for that it throws std::bad_alloc, and
+// has changed nothing.
+template <std::ranges::random_access_range Range, class Compare = std::ranges::less>
+requires detail::kComparesTwoElements<Compare, Range> &&
+    std::sortable<std::ranges::iterator_t<Range>, Compare>
+void StableSort(Where where, Range&& range, Compare compare = {}) {
+  detail::RequireTarget(compare);
+  const auto first = std::ranges::begin(range);
+  const auto last = first + std::ranges::distance(range);
+  if (last - first < 2) return;
+  detail::MergeSorter sorter(*where.target().engine, compare, first, last);
+  const auto sort = [&] { sorter.Sort(); };
   detail::CallInPool(where.target(), detail::Callback::To(sort));
 }
 

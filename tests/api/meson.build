@@ -3,6 +3,7 @@ api_args += meson.get_external_property('emulated', false) ? ['-DJOBPOOL_TEST_EM
 
 api_test = executable(
   'api_test',
+  'algorithm_rules_test.cpp',
   'batch_report_test.cpp',
   'batch_test.cpp',
   'circle_test.cpp',
@@ -48,8 +49,10 @@ api_test = executable(
   'reduce_test.cpp',
   'relay_test.cpp',
   'retry_test.cpp',
+  'scan_test.cpp',
   'seeing_test.cpp',
   'semaphore_test.cpp',
+  'select_test.cpp',
   'shape_test.cpp',
   'shedding_test.cpp',
   'shared_future_test.cpp',
@@ -57,6 +60,7 @@ api_test = executable(
   'silence.cpp',
   'single_flight_test.cpp',
   'sort_test.cpp',
+  'stable_sort_test.cpp',
   'stream_test.cpp',
   'task_test.cpp',
   'tenant_test.cpp',

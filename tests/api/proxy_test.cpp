@@ -98,6 +98,37 @@ TEST_CASE("Sort keeps a zip of keys and bits on one worker") {
   CHECK(std::ranges::all_of(rows, [](Row row) { return row.flag == (row.key % 3 == 0); }));
 }
 
+TEST_CASE("StableSort keeps a zip of keys and bits on one worker") {
+  Pool pool(2);
+  Zip<Row, RowProxy> rows(5000);
+  for (const RowProxy row : rows) *row.flag = *row.key % 2 == 0;
+  WorkerWatch watch;
+  StableSort(pool, rows, [&](Row a, Row b) { return watch(), a.flag && !b.flag; });
+  CHECK_FALSE(watch.SawTwo());
+  Ints evens_first = Iota(5000);
+  for (int& key : evens_first) key = key < 2500 ? 2 * key : 2 * key - 4999;
+  CHECK(rows.keys == evens_first);
+}
+
+TEST_CASE("A scan and CopyIf write a zip of keys and bits on one worker") {
+  Pool pool(2);
+  Zip<Row, RowProxy> rows(10'000);
+  WorkerWatch watch;
+  // It is converted only as it is written.
+  struct Watched {
+    operator Row() const { return (*watch)(), Row{-1, true}; }
+    WorkerWatch* watch;
+  };
+  const std::vector<Watched> input(10'000, {&watch});
+  const auto earlier = [](Watched a, Watched) { return a; };
+  const auto all = [](Watched) { return true; };
+  SUBCASE("a scan") { InclusiveScan(pool, input, rows.begin(), earlier); }
+  SUBCASE("CopyIf") { CopyIf(pool, input, rows.begin(), all); }
+  CHECK_FALSE(watch.SawTwo());
+  CHECK(rows.keys == Ints(10'000, -1));
+  CHECK(rows.flags == std::vector<bool>(10'000, true));
+}
+
 TEST_CASE("ForEach keeps a zip of keys and bits on one worker") {
   Pool pool(2);
   WorkerWatch watch;

@@ -28,6 +28,7 @@ test(
 
 examples_test = executable(
   'examples_test',
+  'algorithms_test.cpp',
   'basics_test.cpp',
   'composing_test.cpp',
   'forks_test.cpp',

@@ -41,6 +41,14 @@ WRONG_CALLS = {
     "Stream(pool, source).Run([](char*) {})": "kSinkTakesWhatWorkReturns",
     "jobpool::Retry(twice)": "kIsCallableWithOrWithoutAStopToken",
     "Sort(pool, numbers, twice)": "kComparesTwoElements",
+    "StableSort(pool, numbers, twice)": "kComparesTwoElements",
+    "InclusiveScan(pool, numbers, numbers, twice)": "kCombinesValuesAndElements",
+    "InclusiveScan(pool, numbers, numbers[0])": "kOutputTakesTheResults",
+    "ExclusiveScan(pool, reals, reals, 0)": "kInitHasATypeThatHoldsTheTerms",
+    "ExclusiveScan(pool, longs, longs, 0)": "kInitHasATypeThatHoldsTheTerms",
+    "FindIf(pool, numbers, sink)": "kSaysWhetherAnElementMatches",
+    "FindIf(pool, Endless(), twice)": "kRangeHasAnEnd",
+    "CopyIf(pool, numbers, numbers[0], twice)": "kOutputTakesTheResults",
     "For(pool, 0, 3, Serve)": "kIsNotATaskThatWouldNeverRun",
     "ForEach(pool, numbers, Serve)": "kIsNotATaskThatWouldNeverRun",
     "Pipeline(pool, source, Serve, [](auto) {})": "kIsNotATaskThatWouldNeverRun",
@@ -91,6 +99,7 @@ Shape& ShapeOf(int);
 Square& TheSquare();
 struct Mean { long sum, count; };
 struct AddToMean { Mean operator()(Mean, int); Mean operator()(Mean, Mean); };
+struct Endless { int* begin(); std::unreachable_sentinel_t end(); };
 extern double reals[3];
 extern long long longs[3];
 void Use(jobpool::Pool& pool, jobpool::Batch<int>& batch, int (&numbers)[3],

@@ -82,6 +82,7 @@ if on_linux_itself or (os_backend == 'windows' and is_static and cpp.get_id() ==
   fault_test = executable(
     'fault_test',
     files(
+      'faults/algorithm_heap_test.cpp',
       'faults/compose_test.cpp',
       'faults/fault.cpp',
       'faults/fork_heap_test.cpp',

@@ -28,19 +28,11 @@ class Sorter {
     Quicksort(first, last, 3 * levels, true);
   }
 
- private:
+  // A merge sort needs the following too.
   using Distance = std::iter_difference_t<Iterator>;
   using Value = std::iter_value_t<Iterator>;
 
   static constexpr bool kMayFork = HasSeparateElements<Iterator>;
-  static constexpr Distance kMostInserted = 12;
-  // Shorter ranges are not worth another worker's fetching them.
-  static constexpr Distance kLeastForked = 256;
-  static constexpr Distance kMostCheckedAtOnce = 16384;
-  // Whether swapping two elements costs less than the processor's guessing wrong whether to.
-  static constexpr bool kCheapToSwap =
-      std::is_trivially_copyable_v<Value> && std::copy_constructible<Value> &&
-      sizeof(Value) <= 2 * sizeof(void*) && std::same_as<std::iter_reference_t<Iterator>, Value&>;
 
   template <class A, class B>
   bool Less(A&& a, B&& b) const {
@@ -69,6 +61,25 @@ class Sorter {
     }
     return true;
   }
+
+  // It is stable.
+  void InsertionSort(Iterator first, Iterator last) const {
+    for (Iterator next = first; next != last; ++next) {
+      for (Iterator at = next; at != first && Less(*at, at[-1]); --at) {
+        std::ranges::iter_swap(at, at - 1);
+      }
+    }
+  }
+
+ private:
+  static constexpr Distance kMostInserted = 12;
+  // Shorter ranges are not worth another worker's fetching them.
+  static constexpr Distance kLeastForked = 256;
+  static constexpr Distance kMostCheckedAtOnce = 16384;
+  // Whether swapping two elements costs less than the processor's guessing wrong whether to.
+  static constexpr bool kCheapToSwap =
+      std::is_trivially_copyable_v<Value> && std::copy_constructible<Value> &&
+      sizeof(Value) <= 2 * sizeof(void*) && std::same_as<std::iter_reference_t<Iterator>, Value&>;
 
   // Unless the range is `leftmost`, the element before it is an earlier pivot. Nothing in the range
   // is less than that, and no thread moves it again.
@@ -133,14 +144,6 @@ class Sorter {
     }
     std::ranges::iter_swap(first, --boundary);
     return boundary;
-  }
-
-  void InsertionSort(Iterator first, Iterator last) const {
-    for (Iterator next = first; next != last; ++next) {
-      for (Iterator at = next; at != first && Less(*at, at[-1]); --at) {
-        std::ranges::iter_swap(at, at - 1);
-      }
-    }
   }
 
   // For a range whose pivots keep being bad.
