@@ -31,7 +31,8 @@ class ManyCores(unittest.TestCase):
         for row in rows:
             with self.subTest(row["load"]):
                 # The time is virtual, so the host's load cannot move it.
-                self.assertTrue(50 < row["medians"]["jobpool"][SHARE] <= 101, row)
+                least = 40 if row["load"] == "scan" else 50  # A scan does its work twice.
+                self.assertTrue(least < row["medians"]["jobpool"][SHARE] <= 101, row)
 
 
 if __name__ == "__main__":

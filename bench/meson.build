@@ -69,6 +69,14 @@ if tbb_dep.found()
   )
 endif
 
+# libstdc++'s parallel algorithms run on whichever oneTBB they find.
+if tbb_dep.found() and cpp.has_header('pstl/parallel_backend_tbb.h')
+  bench_peers += {'parallel_std': tbb_dep}
+endif
+if cpp.has_header('boost/sort/parallel_stable_sort/parallel_stable_sort.hpp')
+  bench_peers += {'boost_sort': []}
+endif
+
 # The recursive loads need the task groups of Taskflow 4.
 taskflow_header = 'taskflow/core/task_group.hpp'
 if cpp.has_header(taskflow_header)
@@ -140,6 +148,9 @@ foreach suffix, library : bench_libraries
   endif
   if suffix == '' or fs.is_file(revision_prefix / 'include/jobpool/graph.hpp')
     programs += {'graphs': 'graphs.cpp'}
+  endif
+  if suffix == '' or fs.is_file(revision_prefix / 'include/jobpool/scan.hpp')
+    programs += {'algorithms': 'algorithms.cpp'}
   endif
   foreach name, source : programs
     executable(

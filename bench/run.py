@@ -13,6 +13,7 @@ from driver import arguments, pools, report, revision
 from driver.bench import Bench
 from driver.build import BenchError, Build
 from sections import (
+    algorithms,
     backlogs,
     compare,
     compile_time,
@@ -42,6 +43,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "timers": timers.timers,
     "compose": compose.compose,
     "graphs": graphs.graphs,
+    "algorithms": algorithms.algorithms,
     "resources": resources.resources,
     "elastic": resources.elastic,
     "growth": resources.growth,
@@ -70,7 +72,7 @@ LOADS = tuple(dict.fromkeys([*compare.WAYS, *lanes.LOADS, *NOT_IN_COMPARE]))
 POOLS = [pool.name.lower() for pool in pools.SELECTABLE]
 LOAD_GROUPS = {"floods": list(pools.FLOODS)} | {
     group: [load for load in LOADS if load.startswith(f"{group}-")]
-    for group in "stream rounds loops sort keys weights delays stages clear graph".split()
+    for group in "stream rounds loops sort keys weights delays stages clear graph scan stable".split()
 }
 SHORTHANDS = LOAD_GROUPS | {"tbb": ["onetbb", "onetbb-enqueue"]}
 TBB_OF_TARGETS = (2023, 1)
@@ -131,6 +133,7 @@ def sections_with(chosen: Sequence[str]) -> list[str]:
         "timers": timers.LOADS,
         "compose": compose.LOADS,
         "graphs": graphs.LOADS,
+        "algorithms": list(algorithms.LOADS),
         "resources": ["lifecycle"],
         "elastic": ["cold"],
         "scaling": scaling.LOADS,

@@ -19,7 +19,7 @@ POOLS = (JOBPOOL, TASKFLOW, Pool("moodycamel", "cores_moodycamel"), Pool("mutex"
 
 COMMON_LOADS = (
     *("stream", "fork-join", "for", "wait-count", "batch", "futures", "spawning", "nested"),
-    *("wavefront", "fan"),
+    *("wavefront", "fan", "scan"),
 )
 # No peer has lanes, costs, keys or priorities.
 LOADS = (*COMMON_LOADS, "lanes", "costs", "keys", "priorities")
@@ -48,7 +48,7 @@ class Row:
     def jobs(self) -> int:
         if self.load == "wavefront":
             return WAVEFRONT_STEPS
-        divided = self.load in ("fork-join", "for")
+        divided = self.load in ("fork-join", "for", "scan")
         return max(self.pushers, DIVIDED_WORK_NS // self.job_ns) if divided else PUSHED_JOBS
 
     @property
@@ -84,6 +84,8 @@ TARGETS = {
     **{Row("stream", 64, pushers, 50_000): 98 for pushers in (1, 8)},
     Row("fork-join", 64, 1, 1_000): 85,
     Row("for", 64, 1, 1_000): 85,
+    # A scan makes most additions twice, and only one of the two counts.
+    Row("scan", 64, 1, 100): 35,
     Row("wait-count", 16, 1, 20_000): 90,
     Row("batch", 16, 1, 20_000): 90,
     **on_16_and_64("futures", 8, 88, 94),

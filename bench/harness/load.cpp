@@ -173,6 +173,18 @@ std::span<const Load> AllLoads() {
       {.name = "graph-wavefront", .method = kGraphWavefront, .workers = kEveryCpu, .jobs = 262'144},
       {.name = "graph-packages", .method = kGraphOfPackages, .workers = kEveryCpu, .seconds = 0.3,
        .work = {.ns = 10'000}},
+
+      // `jobs` counts the elements.
+      {.name = "scan-integers", .method = kScanOfIntegers, .workers = kEveryCpu,
+       .jobs = 50'000'000},
+      {.name = "scan-doubles", .method = kScanOfDoubles, .workers = kEveryCpu, .jobs = 50'000'000},
+      {.name = "find-if", .method = kFindIf, .workers = kEveryCpu, .jobs = 50'000'000},
+      {.name = "copy-if", .method = kCopyIf, .workers = kEveryCpu, .jobs = 50'000'000},
+      {.name = "stable-random", .method = kStableSort, .workers = kEveryCpu, .jobs = 10'000'000},
+      {.name = "stable-sorted", .method = kStableSort, .workers = kEveryCpu, .jobs = 10'000'000,
+       .input = Input::kSorted},
+      {.name = "stable-few", .method = kStableSort, .workers = kEveryCpu, .jobs = 10'000'000,
+       .input = Input::kFewDistinct},
   });
   // clang-format on
   return kLoads;

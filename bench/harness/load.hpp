@@ -69,6 +69,11 @@ enum class Method {
   kGraphChain,
   kGraphWavefront,
   kGraphOfPackages,
+  kScanOfIntegers,
+  kScanOfDoubles,
+  kFindIf,
+  kCopyIf,
+  kStableSort,
 };
 
 // What one job does.

@@ -6,7 +6,7 @@ from driver.pools import ELASTIC, FLOODS, JOBPOOL, PUSH_MANY, Pool
 from driver.real_loads import REAL_LOADS
 from driver.report import at_most
 
-from . import compose, graphs, lanes, results, timers
+from . import algorithms, compose, graphs, lanes, results, timers
 
 # The figures that are times, with their units and what a row calls them.
 TIMES = {
@@ -28,6 +28,7 @@ WAYS: dict[str, tuple[Pool, ...]] = {
     **{load: (compose.JOBPOOL,) for load in compose.LOADS},
     **{load: (compose.JOBPOOL, compose.HELPED) for load in compose.STAGES},
     **{load: (graphs.JOBPOOL,) for load in graphs.TIMED},
+    **{load: (algorithms.JOBPOOL,) for load in algorithms.LOADS},
     "push-cost": (JOBPOOL, PUSH_MANY),
     "lifecycle": (JOBPOOL,),
     "cold": (ELASTIC,),

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstddef>
+#include <cstdlib>
 #include <functional>
 #include <span>
 #include <string_view>
@@ -15,6 +16,7 @@
 #include <vector>
 
 #include "loads/ledger.hpp"
+#include "machine/calls.hpp"
 
 namespace cores {
 
@@ -168,6 +170,31 @@ double Graphs(const Row& row) {
   return ledger::Close();
 }
 
+// Each pusher takes the prefix sums of its own numbers. The jobs are the additions that a serial
+// scan makes. A parallel one makes nearly twice as many, so its share is about half at best.
+template <class Pool>
+double Scans(const Row& row) {
+  const auto size = static_cast<std::size_t>(row.jobs_per_pusher);
+  std::vector<std::vector<long>> all(static_cast<std::size_t>(row.pushers),
+                                     std::vector<long>(size, 1));
+  Pool& pool = Begin<Pool>({row.workers, row.pushers, row.job_ns, 0});
+  const auto scan = [&pool, job_ns = row.job_ns](std::vector<long>& numbers) {
+    pool.Scan(numbers, [job_ns](long a, long b) { return Compute(job_ns), a + b; });
+  };
+  std::vector<std::thread> others;
+  for (auto& numbers : std::span(all).subspan(1)) others.emplace_back(scan, std::ref(numbers));
+  scan(all.front());
+  for (std::thread& other : others) other.join();
+  const double nanoseconds = ledger::Close();
+  for (const auto& numbers : all) {
+    long sum = 0;
+    for (const long written : numbers) {
+      if (written != ++sum) std::abort();
+    }
+  }
+  return nanoseconds;
+}
+
 struct Load {
   std::string_view name;
   // It returns the virtual nanoseconds that the row took.
@@ -189,6 +216,7 @@ inline constexpr std::array kCommonLoads{
     Load{"nested", Waited<Pool, &Pool::Nested>},
     Load{"wavefront", Graphs<Pool, BuildWavefront>},
     Load{"fan", Graphs<Pool, BuildFan>},
+    Load{"scan", Scans<Pool>},
 };
 
 // Each pool's program defines this: the loads that it can run.

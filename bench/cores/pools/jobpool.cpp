@@ -72,6 +72,10 @@ class Jobpool {
 
   void Run(Graph& graph) { graph.Run(pool_); }
 
+  void Scan(std::vector<long>& numbers, std::invocable<long, long> auto add) {
+    jobpool::InclusiveScan(pool_, numbers, numbers.begin(), add);
+  }
+
   void InOwnLane(const Share& share) {
     jobpool::Lane lane(pool_, {.queue_capacity = kQueueCapacity});
     for (long index = 0; index < share.size; ++index) lane.Push(share[index]);

@@ -1,5 +1,6 @@
 // Only the executor's workers run anything: the calling thread waits.
 #include <taskflow/algorithm/for_each.hpp>
+#include <taskflow/algorithm/scan.hpp>
 #include <taskflow/taskflow.hpp>
 
 #include <concepts>
@@ -70,6 +71,12 @@ class Taskflow {
   }
 
   void Run(Graph& graph) { executor_.run(graph).wait(); }
+
+  void Scan(std::vector<long>& numbers, std::invocable<long, long> auto add) {
+    tf::Taskflow graph;
+    graph.inclusive_scan(numbers.begin(), numbers.end(), numbers.begin(), add);
+    executor_.run(graph).wait();
+  }
 
  private:
   void Nest(const Share& share, long index) {
