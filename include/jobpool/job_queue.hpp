@@ -82,14 +82,14 @@ JOBPOOL_API PushManyResult AdmitAll(Target target, Offer each, Offers& offers,
                                     const PushOptions& options);
 
 // Whether any of these decides when the job may start, or must be watched while it runs.
-inline bool HasConditions(const PushOptions& options) {
+JOBPOOL_ALWAYS_INLINE bool HasConditions(const PushOptions& options) {
   return options.priority != 0 || options.key || options.start_after ||
          !options.start_by.IsNever() || !options.time_limit.IsNever() || !options.label.empty() ||
          options.cost != 0 || !options.finish_by.IsNever();
 }
 
 // The test is inline so that, for a push with no options, the compiler need not make any.
-inline bool AreDefault(const PushOptions& options) {
+JOBPOOL_ALWAYS_INLINE bool AreDefault(const PushOptions& options) {
   return !HasConditions(options) && options.wait.IsNever() && options.stop == std::stop_token();
 }
 

@@ -18,6 +18,9 @@ namespace detail {
 namespace {
 
 // Whether the job can go straight into the queue, if there is room.
+bool IsPlain(Target target, const Offer& offer) {
+  return target.lane == nullptr && offer.constructs_under_lock && offer.type->fits_inline;
+}
 bool IsPlain(Target target, const Offer& offer, const PushOptions& options) {
   return offer.constructs_under_lock && !NeedsTicket(target, *offer.type, options);
 }
@@ -51,7 +54,8 @@ bool AdmitPlainJob(Engine& engine, const Offer& offer, Acceptance acceptance,
   return true;
 }
 
-bool AdmitPlainJob(Engine& engine, const Offer& offer, bool would_wait_for_ever) {
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool AdmitPlainJob(Engine& engine, const Offer& offer,
+                                                    bool would_wait_for_ever) {
   const auto push = [](Acceptance acceptance, Engine* to, const Offer* job, bool waits) {
     return AdmitPlainJob(*to, *job, acceptance, waits);
   };
@@ -79,19 +83,29 @@ JOBPOOL_NOINLINE Status AdmitSlowly(Target target, const Offer& offer, const Pus
   return lock.InForkedChild() ? Status::kClosed : push.Admit(offer);
 }
 
+JOBPOOL_NOINLINE JOBPOOL_FLATTEN Status AdmitWithNoOptions(Target target, const Offer& offer,
+                                                           WhenFull when_full) {
+  const bool waits = when_full == WhenFull::kWait;
+  const bool is_accepted =
+      IsPlain(target, offer) ? AdmitPlainJob(*target.engine, offer, waits)
+                             : SuitsQuickPush(offer) && AdmitQuickly(target, offer, nullptr, waits);
+  return is_accepted ? Status::kOk : AdmitSlowly(target, offer, kNoOptions.options, when_full);
+}
+
 }  // namespace
 
 void ThrowEmptyJob() { throw std::invalid_argument("jobpool: the job is empty or null"); }
 
+// The commonest push has this function to itself, and so needs few registers.
 JOBPOOL_FLATTEN Status Admit(Target target, const Offer& offer, WhenFull when_full) {
-  const bool is_plain =
-      target.lane == nullptr && offer.constructs_under_lock && offer.type->fits_inline;
-  const bool waits = when_full == WhenFull::kWait;
-  if (is_plain ? AdmitPlainJob(*target.engine, offer, waits)
-               : SuitsQuickPush(offer) && AdmitQuickly(target, offer, nullptr, waits)) [[likely]] {
+  Engine& engine = *target.engine;
+  if (!IsPlain(target, offer) || engine.config().notes_jobs) [[unlikely]] {
+    return AdmitWithNoOptions(target, offer, when_full);
+  }
+  if (AdmitPlainJob(engine, offer, Acceptance(), when_full == WhenFull::kWait)) [[likely]] {
     return Status::kOk;
   }
-  return AdmitSlowly(target, offer, kNoOptions.options, when_full);
+  return AdmitSlowly({&engine}, offer, kNoOptions.options, when_full);
 }
 
 JOBPOOL_FLATTEN Status Admit(Target target, const Offer& offer, const PushOptions& options,

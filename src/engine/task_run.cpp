@@ -1,5 +1,7 @@
 #include "engine/task_run.hpp"
 
+#include <os/compiler.hpp>
+
 #include "engine/cycle.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/inputs.hpp"
@@ -23,13 +25,13 @@ void NoteUnstartedTask() noexcept {
   if (Inside::OfAnyPool(thread)) thread.lost_a_task = true;
 }
 
-void* AllocateFrame(std::size_t size) {
+JOBPOOL_FLATTEN void* AllocateFrame(std::size_t size) {
   WorkerState* const worker = ThisThread().worker;
   void* const spare = worker != nullptr ? worker->spare_frames.Take(size) : nullptr;
   return spare != nullptr ? spare : ::operator new(SpareFrames::BlockSize(size));
 }
 
-void FreeFrame(void* frame, std::size_t size) noexcept {
+JOBPOOL_FLATTEN void FreeFrame(void* frame, std::size_t size) noexcept {
   WorkerState* const worker = ThisThread().worker;
   if (worker == nullptr || !worker->spare_frames.Keep(frame, size)) ::operator delete(frame);
 }

@@ -39,6 +39,8 @@ struct Trampoline {
   std::uint32_t jobs_run = 0;
   // The coroutines belong to a task, but this thread is not in that task's lane.
   bool is_away = false;
+  // The branch is a part of a job, on a thread that has a deque, is not away, and has no context.
+  bool is_plain = false;
   // The outermost coroutine of that job or branch has ended.
   bool task_ended = false;
 };

@@ -51,7 +51,10 @@ JOBPOOL_NOINLINE bool RunInOwnContext(Trampoline& loop, ThreadState& thread, Eng
 }
 
 void Begin(TaskBranch& branch, const Start& start, ThreadState& thread) {
-  Trampoline loop{.next = branch.start, .branch = &branch, .is_away = start.is_away};
+  const bool is_plain = branch.fork->job != nullptr && !start.is_away &&
+                        start.with_context == nullptr && thread.forks_for != nullptr;
+  Trampoline loop{
+      .next = branch.start, .branch = &branch, .is_away = start.is_away, .is_plain = is_plain};
   const bool has_ended = start.with_context != nullptr
                              ? RunInOwnContext(loop, thread, *start.with_context)
                              : loop.Run(thread);
@@ -123,7 +126,7 @@ void Report(const TaskFork& fork, std::exception_ptr error) {
   pool != nullptr ? pool->engine().Report(std::move(error)) : PrintError("jobpool", error);
 }
 
-JOBPOOL_NOINLINE void EndLooseBranch(TaskFork& fork, void* frame) {
+JOBPOOL_NOINLINE void EndLooseBranch(TaskFork& fork, void* frame) noexcept {
   LooseJoin* const join = fork.loose;
   if (!join->Arrive()) return;
   const Callback resume = join->resume;
@@ -131,7 +134,7 @@ JOBPOOL_NOINLINE void EndLooseBranch(TaskFork& fork, void* frame) {
   Transfer(frame, resume);
 }
 
-JOBPOOL_NOINLINE void EndTaskWithTicket(TaskBranch& branch) {
+JOBPOOL_NOINLINE void EndTaskWithTicket(TaskBranch& branch) noexcept {
   TaskRun& run = branch.run != nullptr ? *branch.run : GiveTicketOrWait(branch);
   if (run.IsAtHome()) {
     ThisThread().trampoline->task_ended = true;
@@ -140,9 +143,7 @@ JOBPOOL_NOINLINE void EndTaskWithTicket(TaskBranch& branch) {
   }
 }
 
-}  // namespace
-
-bool ForkTasks(TaskFork& fork, TaskBranch* awaiter, Callback resume) {
+JOBPOOL_NOINLINE bool ForkEach(TaskFork& fork, TaskBranch* awaiter, Callback resume) {
   if (awaiter != nullptr && awaiter->run != nullptr) awaiter->run->LinkTokens();
   fork.job = awaiter != nullptr ? NearestRun(*awaiter) : nullptr;
   if (fork.job == nullptr)
@@ -167,6 +168,38 @@ bool ForkTasks(TaskFork& fork, TaskBranch* awaiter, Callback resume) {
     return false;
   }
   return std::ranges::any_of(fork.branches, HasTicket) && AwaitSuspended(fork, *awaiter, resume);
+}
+
+}  // namespace
+
+// Most of a recursion's forks would be of no use, and are two calls here. See ForkDeque.
+JOBPOOL_FLATTEN bool ForkTasks(TaskFork& fork, TaskBranch* awaiter, Callback resume) {
+  ThreadState& thread = ThisThread();
+  Trampoline* const loop = thread.trampoline;
+  const bool is_in_fork = loop != nullptr && awaiter != nullptr && loop->branch == awaiter &&
+                          loop->is_plain && awaiter->run == nullptr;
+  if (!is_in_fork || fork.branches.size() != 2 || !thread.deque->ShouldRunInline() ||
+      !thread.stack.HasSpace()) {
+    return ForkEach(fork, awaiter, resume);
+  }
+  fork.job = awaiter->fork->job;
+  Trampoline calls{.next = {}, .is_plain = true};
+  const auto call = [&](TaskBranch& branch) {
+    calls.next = branch.start;
+    calls.branch = &branch;
+    calls.task_ended = false;
+    if (calls.Run(thread)) return true;
+    NoteSuspended(branch);
+    return false;
+  };
+  try {
+    const bool first_has_ended = call(fork.branches[0]);
+    if (call(fork.branches[1]) && first_has_ended) return false;
+  } catch (...) {
+    EndProcessIfSuspended(fork);
+    throw;
+  }
+  return AwaitSuspended(fork, *awaiter, resume);
 }
 
 void EndTask(TaskBranch& branch, void* frame) noexcept {

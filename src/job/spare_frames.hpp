@@ -26,22 +26,22 @@ class SpareFrames {
   void* Take(std::size_t size) {
     const std::size_t kind = KindOf(size);
     if (kind >= kKinds || lists_[kind] == nullptr) return nullptr;
-    bytes_ -= BlockSize(size);
+    --blocks_;
     os::NoteUsable(lists_[kind], BlockSize(size));
     return std::exchange(lists_[kind], lists_[kind]->next);
   }
   // Returns false if the caller must free it.
   bool Keep(void* frame, std::size_t size) {
     const std::size_t kind = KindOf(size);
-    if (kind >= kKinds || bytes_ >= kMostBytes) return false;
-    bytes_ += BlockSize(size);
+    if (kind >= kKinds || blocks_ == kMostBlocks) return false;
+    ++blocks_;
     lists_[kind] = ::new (frame) Block{lists_[kind]};
     os::NoteUnusable(lists_[kind] + 1, BlockSize(size) - sizeof(Block));
     return true;
   }
   // A worker with nothing to do keeps none (P10).
   void Clear() {
-    for (std::size_t kind = 0; bytes_ != 0; ++kind) {
+    for (std::size_t kind = 0; blocks_ != 0; ++kind) {
       while (void* const block = Take((kind + 1) * kStep)) ::operator delete(block);
     }
   }
@@ -50,7 +50,7 @@ class SpareFrames {
   static constexpr std::size_t kStep = 64;
   static constexpr std::size_t kKinds = 32;
   // It is enough for the frames of a recursion, which are freed in the order that it needs them.
-  static constexpr std::size_t kMostBytes = std::size_t{32} * 1024;
+  static constexpr std::size_t kMostBlocks = 128;
 
   struct Block {
     Block* next;
@@ -58,7 +58,7 @@ class SpareFrames {
 
   static constexpr std::size_t KindOf(std::size_t size) { return (size - 1) / kStep; }
 
-  std::size_t bytes_ = 0;
+  std::size_t blocks_ = 0;
   std::array<Block*, kKinds> lists_{};
 };
 

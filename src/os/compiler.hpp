@@ -5,10 +5,8 @@
 
 #if defined(__GNUC__) || defined(__clang__)
 #define JOBPOOL_NOINLINE [[gnu::noinline]]
-#define JOBPOOL_ALWAYS_INLINE [[gnu::always_inline]]
 #else
 #define JOBPOOL_NOINLINE __declspec(noinline)
-#define JOBPOOL_ALWAYS_INLINE
 #endif
 
 // Inlines all that the function calls, but for what is JOBPOOL_NOINLINE. Unoptimised or under

@@ -333,7 +333,9 @@ void Schedule::LeaveKey(Conditions& job) {
   if (job.keyed == 0 || job.key() == nullptr) return;
   const Subject key(Subject::Kind::kKey, job.lane, job.key()->value);
   Ticket* const next = job.lane->keys_.Leave(job.ticket(), spare_keys_);
-  if (job.lane->limits != nullptr) effects_.Add(Effects::kQuota);
+  if (job.lane->limits != nullptr) [[unlikely]] {
+    effects_.Add(Effects::kQuota);
+  }
   if (next == nullptr) return;
   Lift(*next->conditions(), kForKey);
   watches_.Fire(key);
