@@ -30,6 +30,7 @@ if on_linux_itself
   subdir('adapters')
   subdir('graphviz')
   subdir('debugger')
+  subdir('libraries')
   subdir('apple')
   subdir('install')
   subdir('docs')

@@ -53,8 +53,8 @@ def rounds(name: str, caption: str) -> RealLoad:
     return RealLoad(name, caption, "round", EVERY_PEER, goals)
 
 
-def loops(name: str, caption: str, speed: float) -> RealLoad:
-    goals = (Goal(UNHELPED, (TBB,)), Goal(HELPED, (TBB,), speed), Goal(HELPED, (OPENMP,), 0.8))
+def loops(name: str, caption: str, speed: float, openmp: float = 0.8) -> RealLoad:
+    goals = (Goal(UNHELPED, (TBB,)), Goal(HELPED, (TBB,), speed), Goal(HELPED, (OPENMP,), openmp))
     return RealLoad(name, caption, "loop", FORKING_PEERS, goals)
 
 
@@ -86,11 +86,13 @@ REAL_LOADS = (
     rounds("rounds-8x1us", "Rounds of 8 jobs of 1 µs"),
     rounds("rounds-8x10us", "Rounds of 8 jobs of 10 µs"),
     rounds("rounds-64x1us", "Rounds of 64 jobs of 1 µs"),
-    loops("loops-2000", "Loops of 2,000 square roots", 1.2),
+    loops("loops-2000", "Loops of 2,000 square roots", 1.2, openmp=1),
     loops("loops-20000", "Loops of 20,000 square roots", 1),
     *JOBS_FROM_JOBS,
     algorithm("fib", "Fibonacci by forks", 8),
     algorithm("queens", "Twelve queens by forks", 4),
+    algorithm("skynet", "Ten-way recursion by loops", 5, (TBB,)),
+    algorithm("skynet-forks", "Ten-way recursion by forks", 5, (TBB,)),
     algorithm("quicksort", "Quicksort by forks", 1.1),
     algorithm("sort-random", "Sort, random", 1.1, NOT_OPENMP),
     algorithm("sort-sorted", "Sort, already sorted", 1.1, NOT_OPENMP),

@@ -23,6 +23,8 @@ enum class Method {
   kFibonacci,
   kFibonacciByFutures,
   kQueens,
+  kSkynet,
+  kSkynetByForkJoin,
   kQuicksort,
   kSort,
   kReduce,

@@ -8,6 +8,7 @@
 #include "harness/push_loads.hpp"
 #include "harness/recursive_loads.hpp"
 #include "harness/result_loads.hpp"
+#include "harness/skynet.hpp"
 
 namespace bench {
 namespace {
@@ -96,7 +97,9 @@ std::map<std::string, Runners> Variants() {
                        {kSort, Sort},
                        {kReduce, Reduce},
                        {kPipeline, Pipeline}};
-  return {{"", threads}, {"serial", Join({serial, JobRunners<Serial>(), ForkRunners<Serial>()})}};
+  return {{"", threads},
+          {"serial",
+           Join({serial, JobRunners<Serial>(), ForkRunners<Serial>(), SkynetRunners<Serial>()})}};
 }
 
 }  // namespace bench

@@ -18,6 +18,7 @@
 #include "harness/push_loads.hpp"
 #include "harness/recursive_loads.hpp"
 #include "harness/result_loads.hpp"
+#include "harness/skynet.hpp"
 #include "harness/urgent_in_loop.hpp"
 
 namespace bench {
@@ -217,7 +218,8 @@ std::map<std::string, Runners> Variants() {
                     {kPipeline, ParallelPipeline},
                     {kStages, StagedPipeline},
                     {kForEach, ParallelFor}};
-  return {{"", Join({PushRunners<TbbPool>(own), JobRunners<Arena>(), ForkRunners<Arena>()})},
+  return {{"", Join({PushRunners<TbbPool>(own), JobRunners<Arena>(), ForkRunners<Arena>(),
+                     SkynetRunners<Arena>()})},
           {"enqueue", JobRunners<TbbPool>()}};
 }
 

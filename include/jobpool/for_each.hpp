@@ -8,6 +8,7 @@
 #include <jobpool/detail/loop.hpp>
 #include <jobpool/detail/offer.hpp>
 #include <jobpool/detail/proxies.hpp>
+#include <jobpool/options.hpp>
 #include <jobpool/status.hpp>
 #include <jobpool/where.hpp>
 
@@ -21,12 +22,14 @@
 
 namespace jobpool {
 
-// The options of For, ForEach, Reduce and TransformReduce.
+// The options of For, ForEach, and the other calls that are loops.
 struct LoopOptions {
   // At least this many elements run together, in order on one thread. With 0 the library decides.
   std::size_t grain = 0;
   // When this fires, the loop ends with kCancelled.
   std::stop_token stop{};
+  // The most threads that work on this call, including its own. 0 throws std::invalid_argument.
+  std::size_t workers = kUnlimited;
 };
 
 namespace detail {
@@ -48,6 +51,33 @@ constexpr bool IsNegative(T number) {
 }
 
 [[noreturn]] JOBPOOL_API void ThrowNegativeFirst();
+
+// The indexes from `first` up to `last`. Positions are unsigned, so its sums are exact even where
+// the bounds' own type would overflow.
+template <LoopBound Index>
+struct Indexes {
+  template <LoopBound First, LoopBound Last>
+  Indexes(First first, Last last) : base(static_cast<Position>(static_cast<Index>(first))) {
+    if constexpr (std::is_unsigned_v<Index>) {
+      if (IsNegative(last)) return;
+      if (IsNegative(first)) ThrowNegativeFirst();
+    }
+    if (static_cast<Index>(first) < static_cast<Index>(last))
+      count = static_cast<Position>(static_cast<Index>(last)) - base;
+  }
+  Index operator[](Position position) const { return static_cast<Index>(base + position); }
+
+  Position base;
+  Position count = 0;
+};
+
+template <class Function, class... Arguments>
+concept LoopFunction = std::is_invocable_v<Function&, Arguments...> &&
+    kIsNotATaskThatWouldNeverRun<std::invoke_result_t<Function&, Arguments...>>;
+
+template <class Function, class Index>
+concept TakesBeginAndEndAndPerhapsASlot =
+    LoopFunction<Function, Index, Index> || LoopFunction<Function, Index, Index, std::size_t>;
 
 template <class Range>
 inline constexpr bool kIsBitVector = false;
@@ -83,21 +113,50 @@ void For(Where where, First first, Last last, Function&& function,
   using Index = std::common_type_t<First, Last>;
   using detail::Position;
   detail::RequireTarget(function);
-  if constexpr (std::is_unsigned_v<Index>) {
-    if (detail::IsNegative(last)) return;
-    if (detail::IsNegative(first)) detail::ThrowNegativeFirst();
-  }
-  if (static_cast<Index>(first) >= static_cast<Index>(last)) return;
-  // Positions are unsigned, so these sums are exact even where the bounds' own type would overflow.
-  const auto base = static_cast<Position>(static_cast<Index>(first));
-  const Position count = static_cast<Position>(static_cast<Index>(last)) - base;
-  const auto run = [&function, base](Position from, Position to) {
-    const auto end = static_cast<Index>(base + to);
-    for (auto i = static_cast<Index>(base + from); i < end; i = static_cast<Index>(i + 1)) {
+  const detail::Indexes<Index> indexes(first, last);
+  const auto run = [&function, indexes](Position from, Position to) {
+    const Index end = indexes[to];
+    for (Index i = indexes[from]; i < end; i = static_cast<Index>(i + 1)) {
       static_cast<void>(std::invoke(function, Index{i}));
     }
   };
-  detail::ThrowUnlessFinished(detail::RunChunks(where.target(), count, options, run));
+  detail::ThrowUnlessFinished(detail::RunChunks(where.target(), indexes.count, options, run));
+}
+
+// As For, but calls `function(begin, end)` or `function(begin, end, slot)` for ranges that cover
+// [first, last). None is empty, or shorter than `options.grain` unless it is the only one.
+//
+//   std::vector<double> sums(4);
+//   const auto add = [&](std::size_t begin, std::size_t end, std::size_t slot) {
+//     for (std::size_t i = begin; i < end; ++i) sums[slot] += prices[i];
+//   };
+//   ForRange(pool, 0, prices.size(), add, {.workers = sums.size()});
+//
+// A slot is below `options.workers`, and below the pool's limit when the call was made. No two
+// ranges that run at the same time have the same one, so it can index scratch space.
+template <detail::LoopBound First, detail::LoopBound Last, class Function>
+requires detail::TakesBeginAndEndAndPerhapsASlot<Function, std::common_type_t<First, Last>>
+void ForRange(Where where, First first, Last last, Function&& function,
+              const LoopOptions& options = {}) {
+  using Index = std::common_type_t<First, Last>;
+  using detail::Position;
+  constexpr bool kHasSlots = std::is_invocable_v<Function&, Index, Index, std::size_t>;
+  struct Body final : detail::LoopBody {
+    Body(Function& given, detail::Indexes<Index> all) : call(given), indexes(all) {}
+    void Run(Position from, Position to, [[maybe_unused]] void* slot) override {
+      if constexpr (kHasSlots) {
+        static_cast<void>(std::invoke(call, indexes[from], indexes[to],
+                                      std::size_t{*static_cast<std::size_t*>(slot)}));
+      } else {
+        static_cast<void>(std::invoke(call, indexes[from], indexes[to]));
+      }
+    }
+    Function& call;
+    detail::Indexes<Index> indexes;
+  } body(function, {first, last});
+  detail::RequireTarget(function);
+  detail::ThrowUnlessFinished(
+      detail::RunRanges(where.target(), body.indexes.count, body, options, kHasSlots));
 }
 
 // Calls `function(element)` for each element, on several workers at once, and waits. Returns kOk if

@@ -210,6 +210,9 @@ class JOBPOOL_API Pool {
   std::size_t Free() const;
   // How many pushers are blocked for room.
   std::size_t Waiting() const;
+  // As jobpool::WorkerIndex(), but empty on the workers of any other pool. It can be Cap() or more
+  // after Tune, so index a loop's scratch space by ForRange's slot instead.
+  std::optional<std::size_t> WorkerIndex() const;
   // Every WorkerIndex() that the pool has given so far is below this. It never falls.
   std::size_t IndexBound() const;
   // Returns one consistent snapshot of the counts, which cover the pool's lanes too.

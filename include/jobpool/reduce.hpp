@@ -69,6 +69,14 @@ concept CanBeginAPiece =
                                          std::is_convertible_v<T, std::remove_cvref_t<Term>>)) &&
      !IsOverloaded<std::remove_cvref_t<Combine>, T>);
 
+// Whether it only adds floating-point numbers from memory, so that nobody can see in which order.
+template <class T, class Iterator, class Combine, class Transform>
+concept IsPlainSum = std::floating_point<T> && std::contiguous_iterator<Iterator> &&
+    std::is_arithmetic_v<std::iter_value_t<Iterator>> &&
+    std::same_as<std::remove_const_t<Transform>, std::identity> &&
+    (std::same_as<std::remove_const_t<Combine>, std::plus<>> ||
+     std::same_as<std::remove_const_t<Combine>, std::plus<T>>);
+
 // A piece's value is a std::optional<T>. The leftmost holds `init`, and the others begin empty.
 template <class T, std::random_access_iterator Iterator, class Combine, class Transform>
 class Reduction final : public LoopBody {
@@ -98,8 +106,25 @@ class Reduction final : public LoopBody {
   T SumOf(Position first, Position last, T* so_far) {
     if (!CanHalve(first, last, grain_)) return Fold(first, last, so_far);
     const Position middle = Middle(first, last);
+    if constexpr (IsPlainSum<T, Iterator, Combine, Transform>) {
+      if (!CanHalve(middle, last, grain_)) return FoldBothHalves(first, last, so_far);
+    }
     T left = SumOf(first, middle, so_far);
     return Add(std::move(left), SumOf(middle, last, nullptr));
+  }
+
+  // Each addition waits for the one before, so two sums side by side take as long as one.
+  T FoldBothHalves(Position first, Position last, T* so_far) {
+    const Position middle = Middle(first, last);
+    const auto* const terms = std::to_address(begin_);
+    T left = Fold(first, first + 1, so_far);
+    T right = Fold(middle, middle + 1, nullptr);
+    for (Position i = 1; i < middle - first; ++i) {
+      left = Add(std::move(left), terms[first + i]);
+      right = Add(std::move(right), terms[middle + i]);
+    }
+    if ((last - first) % 2 != 0) right = Add(std::move(right), terms[last - 1]);
+    return Add(std::move(left), std::move(right));
   }
 
   T Fold(Position first, Position last, T* so_far) {
@@ -184,18 +209,22 @@ T RunReduction(Target target, Range& range, T& init, Combine& combine, Transform
   RequireTarget(combine);
   RequireTarget(transform);
   const auto count = static_cast<Position>(std::ranges::distance(range));
+  using Iterator = std::ranges::iterator_t<Range>;
+  const bool pairs_pieces = IsPlainSum<T, Iterator, Combine, Transform> && options.grain == 0;
   if (!CanBeginAPiece<Transformed<Transform, Range>, T, Combine>) {
     options.grain = SIZE_MAX;  // One piece, which begins with `init`.
   } else if (options.grain == 0) {
     options.grain =
         static_cast<std::size_t>(std::clamp<Position>(count / kMostWays, 1, kMostWays * kMostWays));
   }
-  using Iterator = std::ranges::iterator_t<Range>;
   using Body = std::conditional_t<LargeValue<T>, LargeReduction<T, Iterator, Combine, Transform>,
                                   Reduction<T, Iterator, Combine, Transform>>;
   Body body(std::ranges::begin(range), options.grain, combine, transform);
   typename Body::Value sum = Body::Hold(std::move(init));
-  ThrowUnlessFinished(RunLoop(target, count, body, &sum, options));
+  // The body halves each chunk once more, so the grouping stays the same.
+  if (pairs_pieces) options.grain *= 2;
+  const Cuts cuts = pairs_pieces ? Cuts::kBetweenGrains : Cuts::kAnywhere;
+  ThrowUnlessFinished(RunLoop(target, count, body, &sum, options, cuts));
   return std::move(*sum);
 }
 

@@ -24,7 +24,8 @@ class LocalFactory : public Attachment {
 // The untyped part of WorkerLocal.
 class JOBPOOL_API LocalHandle {
  public:
-  LocalHandle(Pool& pool, std::unique_ptr<LocalFactory> factory);
+  // With a null `pool`, it serves the workers of any.
+  LocalHandle(Pool* pool, std::unique_ptr<LocalFactory> factory);
   ~LocalHandle();
   LocalHandle(const LocalHandle&) = delete;
   LocalHandle& operator=(const LocalHandle&) = delete;
@@ -45,25 +46,32 @@ inline constexpr bool kFactoryReturns = requires(Factory& factory) {
 
 // A connection or a buffer that each worker has to itself, and so uses without a lock.
 //
-//   WorkerLocal buffers(pool, [] { return std::vector<char>(4096); });
+//   WorkerLocal buffers([] { return std::vector<char>(4096); });
+//   Pool pool(2);  // declared later, so its jobs end before `buffers` does
 //   pool.Push([&] { compress_with(buffers.Get()); });
-//   pool.WaitIdle();  // before `buffers` is destroyed
 //
 // A value is destroyed when its worker stops, on that worker and after on_worker_stop, or else with
-// the WorkerLocal. That destructor does not wait for jobs, so none may be using it by then. A
-// WorkerLocal may outlive its pool, and T need not be movable.
+// the WorkerLocal. That destructor does not wait for jobs, so declare it before the pool. T need
+// not be movable.
 template <class T>
 class WorkerLocal {
  public:
   // Makes no value yet. Each worker calls the one `factory` on first use, perhaps at the same time
-  // as others.
+  // as others. The workers of any number of pools may use it.
+  template <std::move_constructible Factory>
+  requires detail::kFactoryReturns<Factory, T>
+  explicit WorkerLocal(Factory factory)
+      : handle_(nullptr, std::make_unique<FactoryOf<Factory>>(std::move(factory))) {}
+
+  // The same for the workers of one pool, which may be a plug-in's host's. It may outlive the pool.
+  // If it does not, the jobs that use it must have ended before it is destroyed.
   template <std::move_constructible Factory>
   requires detail::kFactoryReturns<Factory, T> WorkerLocal(Pool& pool, Factory factory)
-      : handle_(pool, std::make_unique<FactoryOf<Factory>>(std::move(factory))) {}
+      : handle_(&pool, std::make_unique<FactoryOf<Factory>>(std::move(factory))) {}
 
   // Returns the calling worker's value, and makes it on first use. If the factory throws, so does
-  // this, and the next call tries again. Throws std::logic_error on a thread that is not one of the
-  // pool's workers.
+  // this, and the next call tries again. Throws std::logic_error on a thread that is no worker, or
+  // is not of the pool that the constructor named.
   T& Get() { return static_cast<Value&>(handle_.Get()).value; }
 
  private:
@@ -87,6 +95,8 @@ class WorkerLocal {
   detail::LocalHandle handle_;
 };
 
+template <std::invocable Factory>
+WorkerLocal(Factory) -> WorkerLocal<std::invoke_result_t<Factory&>>;
 template <std::invocable Factory>
 WorkerLocal(Pool&, Factory) -> WorkerLocal<std::invoke_result_t<Factory&>>;
 

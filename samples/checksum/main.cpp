@@ -32,8 +32,8 @@ bool PrintChecksums(std::vector<std::string> paths, std::size_t workers) {
   // Made first, while a descriptor is free for the hash library to read its configuration.
   Workspace own_workspace;
   Report report(hasher);
+  jobpool::WorkerLocal<Workspace> workspaces([] { return Workspace(); });
   jobpool::Pool pool({.workers = workers, .name = "checksum"});
-  jobpool::WorkerLocal<Workspace> workspaces(pool, [] { return Workspace(); });
   jobpool::Pipeline(
       pool, [&] { return walk.Next(); },
       [&](File file, const std::stop_token& stop) {

@@ -226,6 +226,12 @@ std::size_t Pool::Free() const {
   return stats.limit > stats.running ? stats.limit - stats.running : 0;
 }
 
+std::optional<std::size_t> Pool::WorkerIndex() const {
+  const detail::PoolIdentity& pool = engine().identity();
+  const detail::ThreadState& thread = pool.CallingThread();
+  return thread.pool == &pool ? thread.worker_index : std::nullopt;
+}
+
 std::size_t Pool::IndexBound() const {
   Engine& engine = this->engine();
   const EngineLock lock(engine);

@@ -2,12 +2,13 @@
 // those goes first destroys it.
 #include <jobpool/detail/pool_access.hpp>
 #include <jobpool/worker_local.hpp>
+#include <os/lock.hpp>
+#include <os/mutex.hpp>
+#include <os/process.hpp>
 
 #include "base/list.hpp"
-#include "base/wait_list.hpp"
 #include "engine/engine.hpp"
-#include "engine/engine_lock.hpp"
-#include "engine/wait.hpp"
+#include "job/thread_state.hpp"
 #include "job/worker_state.hpp"
 
 #include <memory>
@@ -17,33 +18,29 @@
 
 namespace jobpool::detail {
 
-// The pool's lock guards it.
+// It has a lock of its own, because its values may belong to the workers of several pools.
 class LocalState final : public RefCounted {
  public:
-  explicit LocalState(Engine& engine) : keep_(engine), engine_(engine) {}
+  // With a null `engine`, it serves every pool.
+  explicit LocalState(Engine* engine)
+      : engine_(engine != nullptr ? Ref<Engine>(*engine) : Ref<Engine>()) {}
 
   Attachment& Get(LocalFactory& factory) {
-    const ThreadState& thread = engine_.identity().CallingThread();
-    if (thread.pool != &engine_.identity() || thread.worker == nullptr) {
-      throw std::logic_error(
-          "jobpool: WorkerLocal::Get on a thread that is not one of its workers");
-    }
-    for (const Ref<LocalValue>& listed : thread.worker->locals) {
+    std::vector<Ref<LocalValue>>& locals = CallingWorker().locals;
+    for (const Ref<LocalValue>& listed : locals) {
       const auto& value = static_cast<const Value&>(*listed);
       if (value.owner.get() == this) return *value.object;
     }
-    return Add(thread.worker->locals, factory.Make());
+    return Add(locals, factory.Make());
   }
 
   // Returns once every value is destroyed, whichever thread does that.
   void Finish() noexcept {
-    const EngineLock lock(engine_);
-    if (lock.InForkedChild()) return;
+    if (origin_.Forked()) return;
+    is_finished_.Store<os::kRelaxed>(true);
+    const os::Lock lock(mutex_);
     while (Value* const value = values_.Front()) Destroy(*value);
-    while (being_destroyed_ != 0) {
-      ListGoal goal(Goal::Kind::kJobs, waiters_);
-      static_cast<void>(Wait(engine_, goal, os::kNever, false));
-    }
+    while (being_destroyed_ != 0) mutex_.Wait(finisher_);
   }
 
  private:
@@ -52,8 +49,14 @@ class LocalState final : public RefCounted {
 
     void WorkerStops() noexcept override {
       LocalState& state = *owner;
-      const EngineLock lock(state.engine_);
+      const os::Lock lock(state.mutex_);
       if (object != nullptr) state.Destroy(*this);
+    }
+    // Whether its WorkerLocal has gone, and has no more use for this record.
+    bool IsLeftOver() const {
+      if (!owner->is_finished_.LoadRelaxed() || owner->origin_.Forked()) return false;
+      const os::Lock lock(owner->mutex_);
+      return object == nullptr;
     }
 
     const Ref<LocalState> owner;
@@ -61,41 +64,58 @@ class LocalState final : public RefCounted {
     std::unique_ptr<Attachment> object;
   };
 
+  WorkerState& CallingWorker() const {
+    const PoolIdentity* const pool = engine_.get() != nullptr ? &engine_->identity() : nullptr;
+    const ThreadState& thread = pool != nullptr ? pool->CallingThread() : ThisThread();
+    if (thread.worker == nullptr || (pool != nullptr && thread.pool != pool)) {
+      throw std::logic_error(
+          "jobpool: WorkerLocal::Get on a thread that is not one of its workers");
+    }
+    return *thread.worker;
+  }
+
   Attachment& Add(std::vector<Ref<LocalValue>>& locals, std::unique_ptr<Attachment> object) {
-    auto value = Ref<Value>::Adopt(new Value(*this));
-    locals.reserve(locals.size() + 1);
-    const EngineLock lock(engine_);
-    value->object = std::move(object);
-    if (!lock.InForkedChild()) values_.PushBack(*value);
     // The values of WorkerLocals that have gone are forgotten here, so that they do not pile up.
     std::erase_if(locals, [](const Ref<LocalValue>& listed) {
-      return static_cast<const Value&>(*listed).object == nullptr;
+      return static_cast<const Value&>(*listed).IsLeftOver();
     });
-    Attachment& added = *value->object;
+    auto value = Ref<Value>::Adopt(new Value(*this));
+    locals.reserve(locals.size() + 1);
+    Attachment& added = *object;
+    value->object = std::move(object);
+    if (!origin_.Forked()) {
+      const os::Lock lock(mutex_);
+      values_.PushBack(*value);
+    }
     locals.push_back(Ref<LocalValue>::Adopt(value.Leak()));
     return added;
   }
 
-  void Destroy(Value& value) REQUIRES(engine_) {
+  void Destroy(Value& value) REQUIRES(mutex_) {
     values_.Remove(value);
     std::unique_ptr<Attachment> object = std::move(value.object);
     ++being_destroyed_;
     {
-      const EngineUnlock unlocked(engine_);
+      const os::Unlocked unlocked(mutex_);
       object = nullptr;
     }
-    if (--being_destroyed_ == 0) waiters_.WakeAll(engine_.effects());
+    if (--being_destroyed_ == 0) mutex_.Wake(finisher_);
   }
 
-  const Ref<Engine> keep_;
-  Engine& engine_;
-  List<Value> values_;
-  std::size_t being_destroyed_ = 0;
-  WaitList waiters_;
+  os::Mutex mutex_;
+  const Ref<Engine> engine_;
+  // In a forked child the lock may be held for ever.
+  const os::ForkDetector origin_;
+  // It only spares others the lock until then.
+  os::Atomic<bool> is_finished_;
+  List<Value> values_ GUARDED_BY(mutex_);
+  std::size_t being_destroyed_ GUARDED_BY(mutex_) = 0;
+  os::Parker finisher_;
 };
 
-LocalHandle::LocalHandle(Pool& pool, std::unique_ptr<LocalFactory> factory)
-    : factory_(std::move(factory)), state_(new LocalState(PoolAccess::EngineOf(pool))) {}
+LocalHandle::LocalHandle(Pool* pool, std::unique_ptr<LocalFactory> factory)
+    : factory_(std::move(factory)),
+      state_(new LocalState(pool != nullptr ? &PoolAccess::EngineOf(*pool) : nullptr)) {}
 
 LocalHandle::~LocalHandle() {
   state_->Finish();

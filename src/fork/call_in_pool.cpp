@@ -4,7 +4,9 @@
 #include <jobpool/detail/receipt.hpp>
 #include <os/compiler.hpp>
 #include <os/float_mode.hpp>
+#include <os/stop.hpp>
 
+#include "fork/callers_call.hpp"
 #include "queue/fork_deque.hpp"
 #include "results/submit.hpp"
 
@@ -46,6 +48,8 @@ JOBPOOL_NOINLINE void CallWithoutForking(Target target, Callback work) {
 }  // namespace
 
 Status RunAsJob(Target target, Callback work, const std::stop_token& stop) {
+  if (target.lane == nullptr && !os::CanStop(stop) && TryRunAsCaller(*target.engine, work))
+    return Status::kOk;
   const auto job = [target, work, mode = os::CurrentFloatMode()] {
     const os::FloatModeScope float_mode(mode);
     MayFork(target) ? work() : CallWithoutForking(target, work);

@@ -123,6 +123,9 @@ inline constexpr Duration kStalledOwner = 10us;
 // tree whose leaves block would no longer reach every worker.
 inline constexpr std::size_t kUnwantedForks = 1024;
 inline constexpr std::size_t kWaitingForks = 6;
+// The same for a small loop, whose forks each hold several elements. With six, skynet takes 1.4
+// times as many instructions.
+inline constexpr std::size_t kWaitingPieces = 4;
 // The most empty deques that a thief looks at in one critical section. With no limit, the others
 // take it for one that has lost its CPU and sleep, and For on 64 cores often falls to 76%.
 inline constexpr std::size_t kDequesPerLock = 8;
@@ -135,6 +138,11 @@ inline constexpr Duration kLookForUrgentJob = 500us;
 // The fewest chunks in a worker's share. With one, loops-2000 gains a seventh, but quick elements
 // that are followed by slow ones could leave all the slow ones to one worker.
 inline constexpr std::uint64_t kChunksPerWorker = 4;
+// A stolen piece of a quick loop that takes less than this is left to its thief and its owner.
+// If it is not, loops of 4 us on 4 simulated cores take 1.7 times as long.
+inline constexpr Duration kShortPiece = 10us;
+// A loop of no more elements runs them one at a time, and its own thread reads no clock.
+inline constexpr std::uint64_t kSmallLoop = 16;
 
 // --- The front of the job queue (queue/front_ring.hpp) ---
 

@@ -54,12 +54,14 @@ class ForkDeque : public Link<> {
   // Whether one more fork would be of no use: many have come and gone with no thief in sight, and
   // several older ones are still waiting for one. Neither sign is enough alone, because workers
   // take a while to wake, and a few old forks can be gone in a moment.
-  bool ShouldRunInline() {
-    if (unwanted_ < tuning::kUnwantedForks || depth_ < tuning::kWaitingForks) return false;
-    if (cells_[depth_ - tuning::kWaitingForks].LoadRelaxed() != Mark()) return true;
+  bool ShouldRunInline(std::size_t waiting = tuning::kWaitingForks) {
+    if (unwanted_ < tuning::kUnwantedForks || depth_ < waiting) return false;
+    if (StillHas(waiting)) return true;
     unwanted_ = 0;
     return false;
   }
+  // Whether the newest `count` forks, which must exist, have not been stolen.
+  bool StillHas(std::size_t count) { return cells_[depth_ - count].LoadRelaxed() != Mark(); }
   // Returns whether a thief has given up here, and must be told.
   bool Push(Fork& fork) {
     unwanted_ = depth_ == 0 ? 0 : unwanted_ + 1;

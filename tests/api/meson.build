@@ -22,6 +22,7 @@ api_test = executable(
   'finish_by_test.cpp',
   'fail_fast_test.cpp',
   'for_each_test.cpp',
+  'for_range_test.cpp',
   'fork_join_test.cpp',
   'future_test.cpp',
   'graph_run_test.cpp',

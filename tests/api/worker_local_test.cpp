@@ -133,6 +133,39 @@ TEST_CASE("Values are destroyed with the WorkerLocal, once, even as their worker
   }
 }
 
+TEST_CASE("A WorkerLocal that names no pool lasts through the drains of those declared after it") {
+  std::atomic<int> made = 0;
+  std::atomic<int> live = 0;
+  WatchedLocal local(WatchedFactory([&] {
+    ++made;
+    ++live;
+    return OnDestruction([&] { --live; });
+  }));
+  {
+    Pool first(1);
+    Pool second(1);
+    for (Pool* pool : {&first, &second}) {
+      pool->Pause();
+      for (int i = 0; i < 3; ++i) pool->Push(VoidJob([&] { local.Get(); }));
+    }
+  }
+  CHECK(made == 2);
+  CHECK(live == 0);
+  CHECK_THROWS_AS(local.Get(), std::logic_error);
+  CHECK_THROWS_AS(WorkerLocal<int>{IntJob()}, std::invalid_argument);
+}
+
+TEST_CASE("Pool::WorkerIndex is empty on any thread but that pool's workers") {
+  Pool pool({.workers = 2, .callers_help = true});
+  Pool other(1);
+  CHECK(!pool.WorkerIndex());
+  RunInside(pool, [&] {
+    CHECK(pool.WorkerIndex() == WorkerIndex().value());
+    CHECK(!other.WorkerIndex());
+  });
+  CHECK(!pool.WorkerIndex());
+}
+
 TEST_CASE("A WorkerLocal may outlive its pool") {
   bool destroyed = false;
   std::optional<Pool> pool(std::in_place, 1);

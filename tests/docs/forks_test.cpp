@@ -23,6 +23,18 @@ TEST_CASE("For and ForEach") {
   CHECK_THROWS_AS(jobpool::For(pool, -1, roots.size(), [](std::size_t) {}), std::invalid_argument);
 }
 
+TEST_CASE("ForRange") {
+  using jobpool::ForRange;
+  jobpool::Pool pool;
+  const std::vector<double> prices(1000, 0.5);
+  std::vector<double> sums(4);
+  const auto add = [&](std::size_t begin, std::size_t end, std::size_t slot) {
+    for (std::size_t i = begin; i < end; ++i) sums[slot] += prices[i];
+  };
+  ForRange(pool, 0, prices.size(), add, {.workers = sums.size()});
+  CHECK(std::accumulate(sums.begin(), sums.end(), 0.0) == 500);
+}
+
 TEST_CASE("Reduce and TransformReduce") {
   jobpool::Pool pool;
   const std::vector<std::string> words = {"fork", "and", "join"};

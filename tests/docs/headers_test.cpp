@@ -178,13 +178,14 @@ TEST_CASE("retry.hpp") {
 }
 
 TEST_CASE("worker_local.hpp") {
-  Pool pool(2);
   std::size_t size = 0;
   const auto compress_with = [&size](const std::vector<char>& buffer) { size = buffer.size(); };
 
-  WorkerLocal buffers(pool, [] { return std::vector<char>(4096); });
-  pool.Push([&] { compress_with(buffers.Get()); });
-  pool.WaitIdle();  // before `buffers` is destroyed
+  {
+    WorkerLocal buffers([] { return std::vector<char>(4096); });
+    Pool pool(2);  // declared later, so its jobs end before `buffers` does
+    pool.Push([&] { compress_with(buffers.Get()); });
+  }
 
   CHECK(size == 4096);
 }

@@ -24,7 +24,7 @@ struct Runner {
     return rule.Size();
   }
 
-  ChunkRule rule{UINT64_MAX, {}};
+  ChunkRule rule{UINT64_MAX, false};
   tuning::Time now{};
 };
 
@@ -40,6 +40,27 @@ TEST_CASE("Chunks settle at about kChunkTime") {
   CHECK(Runner().Settle(10 * tuning::kChunkTime) == 1);
 }
 
+TEST_CASE("Chunks are growing until an element is slow, or they are as long as they may be") {
+  Runner quick{.rule = {100, false}};
+  Runner slow = quick;
+  CHECK(quick.rule.IsGrowing());
+  quick.Run(1ns);
+  CHECK(quick.rule.IsGrowing());
+  quick.Run(1ns);
+  CHECK(!quick.rule.IsGrowing());
+  slow.Run(tuning::kChunkTime / 2);
+  CHECK(!slow.rule.IsGrowing());
+  CHECK((quick.rule.IsQuick() && !slow.rule.IsQuick()));
+  CHECK(quick.rule.ShortPiece() == 8192);
+  CHECK(slow.rule.ShortPiece() == 0);
+}
+
+TEST_CASE("A thread that joins a quick loop begins with the longest chunk, but goes by its own") {
+  Runner runner{.rule = {100, true}};
+  CHECK(runner.Run(1ms) == 100);
+  CHECK((runner.rule.Size() == 1 && !runner.rule.IsQuick()));
+}
+
 TEST_CASE("One slow chunk brings the size back to one") {
   Runner runner;
   runner.Settle(1ns);
@@ -50,7 +71,7 @@ TEST_CASE("One slow chunk brings the size back to one") {
 TEST_CASE("A chunk is a small part of a worker's share, and never empty") {
   CHECK(ChunkRule::Longest(3 * 4 * tuning::kChunksPerWorker, 4) == 3);
   CHECK(ChunkRule::Longest(1, 64) == 1);
-  CHECK(Runner{.rule = {3, {}}}.Settle(1ns) == 3);
+  CHECK(Runner{.rule = {3, false}}.Settle(1ns) == 3);
 }
 
 }  // namespace

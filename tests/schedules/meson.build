@@ -63,6 +63,7 @@ schedules = executable(
   'scenarios/lease_effects.cpp',
   'scenarios/leases.cpp',
   'scenarios/life.cpp',
+  'scenarios/loops.cpp',
   'scenarios/mixtures.cpp',
   'scenarios/orders.cpp',
   'scenarios/orders_of_leases.cpp',

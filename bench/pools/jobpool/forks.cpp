@@ -7,10 +7,12 @@
 #include <functional>
 #include <stop_token>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "harness/job_loads.hpp"
 #include "harness/recursive_loads.hpp"
+#include "harness/skynet.hpp"
 #include "harness/urgent_in_loop.hpp"
 #include "pools/jobpool/adapters.hpp"
 
@@ -79,6 +81,23 @@ Figures BesideBusyThreads(const Load& load) {
 }
 
 template <class Library>
+Figures SkynetByFor(const Load& load) {
+  return TimeSkynet<Library>(load, [](Library& library, const auto& child) {
+    jobpool::For(library.pool(), std::size_t{0}, kSkynetWays, child);
+  });
+}
+
+template <class Library>
+Figures SkynetByForkJoin(const Load& load) {
+  return TimeSkynet<Library>(load, [](Library& library, const auto& child) {
+    [&]<std::size_t... kWays>(std::index_sequence<kWays...> /*ways*/) {
+      jobpool::ForkJoin(library.pool(), [&child] { child(kWays); }...);
+    }
+    (std::make_index_sequence<kSkynetWays>());
+  });
+}
+
+template <class Library>
 Figures Sort(const Load& load) {
   return TimeInside<Library, Unsorted>(load, [](Library& library, Unsorted& input) {
     jobpool::Sort(library.pool(), input.values());
@@ -100,6 +119,8 @@ Runners AlgorithmRunners() {
                 {kBusyLoops, BesideBusyThreads<ShortLoops<Library>>},
                 {kBusySubmits, BesideBusyThreads<SubmittedLoops<Library>>},
                 {kUrgentInLoop, UrgentInLoop<Library>},
+                {kSkynet, SkynetByFor<Library>},
+                {kSkynetByForkJoin, SkynetByForkJoin<Library>},
                 {kSort, Sort<Library>},
                 {kReduce, Reduce<Library>}}});
 }

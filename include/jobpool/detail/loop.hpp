@@ -26,8 +26,9 @@ constexpr bool CanHalve(Position first, Position last, Position grain) {
 }
 constexpr Position Middle(Position first, Position last) { return first + (last - first) / 2; }
 
-// Where a loop may be cut into pieces for different threads.
-enum class Cuts { kAnywhere, kBetweenWords, kNowhere };
+// Where a loop may be cut into pieces for different threads. With kBetweenGrains, one thread also
+// runs a piece that cannot be halved as a single chunk.
+enum class Cuts { kAnywhere, kBetweenGrains, kBetweenWords, kNowhere };
 
 // The two halves of a piece.
 class Halves {
@@ -46,7 +47,7 @@ class LoopBody {
   // Runs [first, last), which is a whole piece, or the next part of one that cannot be halved.
   virtual void Run(Position first, Position last, void* value) = 0;
   // Runs a piece by running its halves, and returns what that does.
-  virtual bool Split(Halves& halves, void* value) { return halves.Run(value, nullptr); }
+  virtual bool Split(Halves& halves, void* value) { return halves.Run(value, value); }
 
  protected:
   ~LoopBody() = default;
@@ -55,6 +56,11 @@ class LoopBody {
 // Returns kOk if all of [0, count) was run, and otherwise why not. Throws the first exception.
 JOBPOOL_API Status RunLoop(Target target, Position count, LoopBody& body, void* value,
                            const LoopOptions& options, Cuts cuts = Cuts::kAnywhere);
+
+// RunLoop, with Cuts::kBetweenGrains. If it `has_slots`, each `value` points to the
+// std::size_t that is the running thread's slot.
+JOBPOOL_API Status RunRanges(Target target, Position count, LoopBody& body,
+                             const LoopOptions& options, bool has_slots);
 
 // RunLoop, for a body that is just `run(first, last)`.
 template <std::invocable<Position, Position> Function>
