@@ -104,7 +104,9 @@ SCENARIO(P2P6ACallersCallRacesAPushAndARelease, kLarge) {
     EXPECT(std::exchange(is_running, false) && !is_released);
   };
   const Thread other([&] { rig->Push(work), rig->Release(), is_released = true; });
-  static_cast<void>(Throws<jobpool::Error>([&] { jobpool::ForkJoin(*rig, work); }));
+  const bool closes = Mishap();
+  if (closes) rig->Close();
+  EXPECT(Throws<jobpool::Error>([&] { jobpool::ForkJoin(*rig, work); }) || !closes);
 }
 
 }  // namespace
