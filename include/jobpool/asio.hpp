@@ -39,14 +39,22 @@ class AsioExecutor {
  public:
   // Strands, timers and sockets made on this executor belong to one context for the whole process,
   // which is never destroyed. Asio starts one thread for it when I/O first needs one. After POSIX's
-  // fork, the child gets a new context.
+  // fork, the child gets a new context. The child must not use the strands, timers and sockets that
+  // it inherits.
   explicit AsioExecutor(Where where) : pool_(where), context_(&SharedContext()) {}
 
   // Strands, timers and sockets made on this executor belong to `context`, which must outlive them
   // and the handlers in the pool. Destroying it destroys the handlers that are still held by its
   // strands and its pending I/O.
   //
-  // An io_context's `run` goes on while a handler is in the pool, since that may start more I/O.
+  // An io_context's `run` goes on while a handler is in the pool, since that may start more I/O. So
+  // does a thread_pool's `join`, and a handler must not call `run` itself. A work guard on this
+  // executor, or a spawned coroutine, keeps `run` going too, unless the pool has refused or dropped
+  // one of the context's handlers: a stopped strand would hold its guards for ever. A handler that
+  // is bound to an executor with no context does not.
+  //
+  // Work that ends outside `run` leaves one empty handler in the context, which `run` and `poll`
+  // count. Workers call into the context, so do not use ASIO_CONCURRENCY_HINT_UNSAFE.
   AsioExecutor(Where where, asio::execution_context& context)
       : pool_(where), context_(&context), work_(detail::AsioWork::Of(context)) {}
 

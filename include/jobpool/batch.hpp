@@ -127,11 +127,18 @@ class Batch {
 
   // Waits for its jobs, so they may use any variable declared before the batch. If an exception is
   // unwinding the stack, it cancels them first. Exceptions that nobody has read go to `on_error`.
+  //
+  // No other thread may be in WaitAll, or be reading Results. From one of the batch's own jobs it
+  // does not wait, and the rest end as usual. If it would wait behind a key that its thread holds,
+  // it cancels the batch and tells `on_error`.
   ~Batch() = default;
 
   // Pushes a job of this batch, and blocks while the queue or the window is full. Returns kOk, or
   // why the job was refused; that is kClosed after QueueComplete or Cancel. A refused job has no
   // Result, but WaitAll reports it.
+  //
+  // `options` apply to a wait for the window too. Such a caller does not count in `waiting` or
+  // against `max_waiting`, and several of them go on in no fixed order.
   template <JobReturning<T> F>
   Status Queue(F&& job, const PushOptions& options = {}) {
     return detail::WithOffer<T>(std::forward<F>(job), [&](const detail::Offer& offer) {

@@ -103,7 +103,11 @@ constexpr Cuts CutsOf() {
 // started. The first exception is rethrown once nothing runs, and others go to `on_error`.
 //
 // The index has the bounds' common type. If that is unsigned, a range that begins below zero throws
-// std::invalid_argument.
+// std::invalid_argument. A negative `last` makes the range empty.
+//
+// With the default grain, a loop that has no more elements than the pool has workers, and at most
+// 4,096, offers each separately, so they can all block at once. A longer one of at most 16 elements
+// becomes plain calls when a ForkJoin would, so it is cheap to recurse through For.
 template <detail::LoopBound First, detail::LoopBound Last, class Function>
 requires detail::kIsCallableWithAnIndex<Function, std::common_type_t<First, Last>> &&
     detail::kIsNotATaskThatWouldNeverRun<

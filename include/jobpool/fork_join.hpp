@@ -39,6 +39,10 @@ inline constexpr bool kNoneReturnsATaskThatWouldNeverRun =
 //
 // From outside the pool the call counts as one job, and throws Error if that is refused or dropped.
 // Once it has begun, it ignores Cancel.
+//
+// A fork is a plain call, and is not offered to other workers, if it is nested more than 128 deep
+// on one thread, or if nobody took any of the last thousand forks and six older ones still wait
+// for a worker; for more than two branches, four are enough.
 template <class... Branches>
 requires detail::kIsCallableWithNoArguments<Branches...> &&
     detail::kNoneReturnsATaskThatWouldNeverRun<Branches...>

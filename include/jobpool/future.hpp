@@ -121,7 +121,8 @@ class Future {
   //
   // The call is a job, as with Then. If that is refused or dropped, the thread that ends the last
   // of the two makes the call instead. What `function` throws replaces a value; after a failure it
-  // goes to `on_error`.
+  // goes to `on_error`. Cancelling the new future cancels this job, and Cancel says whether that
+  // will never start.
   template <class F>
   requires detail::kIsCallableWithAStatus<std::decay_t<F>> && detail::kIsMovedInOrCopyable<F> Future
   Finally(F&& function) && {
@@ -134,6 +135,7 @@ class Future {
 
   // Turns a Future<Future<U>> into a Future<U>, which has the failure of the outer job or else the
   // outcome of the inner. It pushes no job, and cancelling it cancels both. This future is used up.
+  // An inner future that is not valid makes it fail with std::invalid_argument.
   T Flatten() && requires detail::kIsAFuture<T> {
     using Value = decltype(std::declval<T>().Get());
     return T(detail::FollowInner(

@@ -128,6 +128,10 @@ inline constexpr bool kResultIsNotSliced = !Slices<From, To>;
 //
 // A job of up to 48 bytes whose move cannot throw is pushed without allocating, unless it has
 // options other than `wait`, or is pushed to a Lane.
+//
+// It is called as an rvalue, and one that is pushed as an lvalue is copied. If both forms work, as
+// for `[](auto&&... args)`, it gets the token. A final class can hide a private OnDropped, which is
+// then neither called nor a compile error.
 template <class F>
 concept Job = detail::kIsCallableWithOrWithoutAStopToken<std::decay_t<F>> &&
     detail::kIsMovedInOrCopyable<F> && detail::kOnDroppedIsPublicAndTakesAStatus<std::decay_t<F>> &&

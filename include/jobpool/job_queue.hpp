@@ -65,7 +65,8 @@ JOBPOOL_HIDDEN inline constexpr std::size_t kLongestLabel = 4096;
 struct PushManyResult {
   // kOk if all the jobs were accepted, or else why the next one was not.
   Status status = Status::kOk;
-  // How many jobs were accepted, from the start of the range. The range keeps the rest.
+  // How many jobs were accepted, from the start of the range. The range keeps the rest. If it makes
+  // each job as it is read, the refused one is destroyed.
   std::size_t accepted = 0;
   // If `status` is kFailed, what pushing the next job threw.
   std::exception_ptr error{};

@@ -1,5 +1,5 @@
-// All of jobpool but coroutines and the adapters. Those (coroutine.hpp, asio.hpp, prometheus.hpp)
-// are included one by one.
+// All of jobpool but coroutines, the test clock and the adapters. Those (coroutine.hpp,
+// testing.hpp, asio.hpp, opentelemetry.hpp, prometheus.hpp) are included one by one.
 #pragma once
 
 #include <jobpool/detail/needs.hpp>

@@ -14,7 +14,8 @@ struct Rate {
   // As `burst`, this leaves the choice to the lane.
   static constexpr std::size_t kDefaultBurst = kUnlimited - 1;
 
-  // The most starts in a second, on average. 0 is no limit.
+  // The most starts in a second, on average. 0 is no limit. The interval between starts is rounded
+  // up to a nanosecond.
   double per_second = 0;
   // How many may start together after a quiet time. By default that is the starts of 10 ms, and at
   // least 1, which is what it takes to keep the rate though timers are a little late.

@@ -168,15 +168,17 @@ struct PoolStats {
   std::size_t limit = 0;
   // Live workers.
   std::size_t threads = 0;
-  // Workers that hold a job, or run one's forks.
+  // Workers that hold a job, or run one's forks. A caller that helps in a worker's place counts
+  // too.
   std::size_t running = 0;
-  // Accepted jobs that no worker has.
+  // Accepted jobs that no worker has. That includes held jobs, such as retries and suspended tasks.
   std::size_t queued = 0;
   // Pushers that are blocked for room.
   std::size_t waiting = 0;
   // Jobs accepted so far.
   std::uint64_t accepted = 0;
-  // Jobs whose push returned a refusal.
+  // Jobs whose push returned a refusal. A push that throws is neither accepted nor refused, and a
+  // PushMany counts at most one refusal.
   std::uint64_t refused = 0;
   // Jobs that ran and returned.
   std::uint64_t succeeded = 0;
@@ -184,7 +186,8 @@ struct PoolStats {
   std::uint64_t failed = 0;
   // Jobs that were accepted and never ran, and tasks that were cancelled part way.
   std::uint64_t dropped = 0;
-  // Jobs that were accepted past the bound.
+  // Jobs that were accepted past the bound. While several workers push at once near the bound, each
+  // judges by the room that it last saw, so the count may be a little off.
   std::uint64_t overflowed = 0;
   // Jobs that the dispatcher thread handed to a worker.
   std::uint64_t dispatched = 0;
@@ -192,7 +195,8 @@ struct PoolStats {
   std::size_t held = 0;
   // Attempts that failed, and were given another.
   std::uint64_t retried = 0;
-  // Ticks of Every that started no run, because the last run had not ended.
+  // Ticks of Every that started no run, because the last run had not ended. They are counted when
+  // it does.
   std::uint64_t skipped_ticks = 0;
   // The sum of the costs of the jobs that have not ended, or SIZE_MAX if that is more.
   std::size_t cost = 0;

@@ -94,6 +94,11 @@ class JOBPOOL_API Periodic {
 //
 // `options.stop`, or closing the pool or lane, ends the ticks for good. Throws
 // std::invalid_argument if the period is not positive.
+//
+// A `start_after` in the past still sets the times of the ticks, and if it is less than a period
+// ago, that tick is made at once. During a pause one run waits, and later ticks are skipped. On a
+// pool or lane that is closed already, the job never runs and `on_error` is told. The job is called
+// as an lvalue, and `options.wait` is ignored.
 template <Job F>
 requires detail::kCanBeCalledAgain<F>
 [[nodiscard]] Periodic Every(Where where, Duration period, F&& job,

@@ -91,7 +91,8 @@ class JOBPOOL_API Pool {
   // field, or std::system_error; no thread is left then.
   explicit Pool(Options options);
 
-  // Starts that many workers, with a queue of 1,024. Throws as Pool(Options) does.
+  // Starts that many workers, with a queue of 1,024. Throws as Pool(Options) does. Pool({n}) is the
+  // same, but Pool({}) does not compile: write Pool().
   template <detail::Integer N>
   explicit Pool(N workers) : Pool(Options{.workers = detail::ToWorkerCount(workers)}) {}
 
@@ -176,7 +177,8 @@ class JOBPOOL_API Pool {
 
   // Sets the most jobs that run at once, without blocking. A higher limit makes room at once. With
   // a lower one, the surplus workers finish their jobs first. A fixed pool stays fixed. Throws
-  // std::invalid_argument for a number that the constructor would reject.
+  // std::invalid_argument for a number that the constructor would reject. The limit also caps
+  // `min_workers`.
   void Tune(std::size_t workers);
 
   // Starts no more jobs until Resume or Close, and does not wait. Running jobs finish, their forks
@@ -196,7 +198,8 @@ class JOBPOOL_API Pool {
   JOBPOOL_RETURNS_CONTAINER std::vector<RunningJob> RunningJobs() const;
 
   // Returns up to `most` of the queued jobs that have a lane, a task or options, oldest first. It
-  // does not go through the whole backlog.
+  // does not go through the whole backlog. Its time grows with the number of lanes, of priorities
+  // and of suspended tasks of a WhenAll.
   JOBPOOL_RETURNS_CONTAINER std::vector<QueuedJob> QueuedJobs(std::size_t most = 100) const;
   // Returns a few lines for a log or a debugger: the counts, the running jobs and the oldest queued
   // ones. It is UTF-8 whatever the labels hold. The wording may change.

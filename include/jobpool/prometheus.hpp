@@ -89,6 +89,12 @@ class JobTimes {
 //
 // A scrape may name each metric only once, so put all the pools in one collector. A pool may be
 // destroyed at any time, and is then reported with its last counts.
+//
+// Lanes with the same name are added up, and their counters never fall: the collector keeps what it
+// has seen of a lane that is gone. Jobs that end between a lane's last scrape and the scrape after
+// its destruction may be counted only for the pool. A name with no lane leaves the scrape, and goes
+// on from its old counts if it comes back; up to 10,000 such names are remembered for each pool. In
+// any name, bytes that are not UTF-8 are written in the form \xFF.
 class PrometheusCollector : public prometheus::Collectable {
  public:
   // One pool to report.

@@ -243,6 +243,10 @@ T RunReduction(Target target, Range& range, T& init, Combine& combine, Transform
 //
 // If T is a class whose constructor from a term is explicit, or `combine` is overloaded, T(term)
 // may mean something else. The terms are then added on one thread, unless `transform` returns a T.
+// A conversion from a view, such as from a std::string_view to a std::string, counts as implicit.
+//
+// A T of more than 128 bytes is kept on the heap, so a worker's stack needs room only for one call
+// of `transform` and `combine`.
 template <std::ranges::random_access_range Range, std::movable T, class Combine, class Transform>
 requires detail::kIsCallableWithAnElement<Transform, Range> &&
     detail::kTermIsAWholeValueOrElseUseTransformReduce<detail::Transformed<Transform, Range>, T> &&

@@ -35,7 +35,9 @@ struct RetryOptions {
   Duration longest_delay = detail::kUnsetLongestDelay;
   // Each delay is shortened at random by up to this share, from 0 to 1.
   double jitter = 0.2;
-  // Says whether an exception is worth another attempt. If it is unset, any exception is.
+  // Says whether an exception is worth another attempt. If it is unset, any exception is. It is not
+  // asked after the last attempt. If it throws, the job fails with its own exception, and a
+  // different one from this goes to `on_error`.
   std::function<bool(std::exception_ptr)> retry_if{};
 };
 
@@ -105,7 +107,8 @@ struct Retrying {
 // way, as through a std::function, it makes the same attempts but waits between them on its thread.
 // Inside a pool, closing or cancelling ends that wait in the same way.
 //
-// Throws std::invalid_argument for an option that is out of range.
+// Throws std::invalid_argument for an option that is out of range. The job is called as an lvalue.
+// Between attempts, Future::Cancel returns false, and Clear fails the job as Cancel does.
 template <Job F>
 requires detail::kCanBeCalledAgain<F>
 auto Retry(F&& job, RetryOptions options = {}) {

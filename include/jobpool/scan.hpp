@@ -179,6 +179,10 @@ auto MakeScan(Range& range, Out out, Combine& combine, std::size_t grain) {
 // For does, and may then have written any part of the output.
 //
 // An output that is not random-access, or that yields proxies, is written by one thread, in order.
+//
+// It runs over blocks of `options.grain` elements, by default at most 2,048, and keeps a sum for
+// each. A floating-point sum may fall by a rounding error where a block begins, even if no element
+// is negative.
 template <std::ranges::random_access_range Range, class Out, class Combine = std::plus<>>
 requires detail::Scannable<std::ranges::range_value_t<Range>, Range, Out, Combine> Out
 InclusiveScan(Where where, Range&& range, Out out, Combine&& combine = {},

@@ -126,7 +126,8 @@ class Filter final : public ScanBody {
 //
 // The workers search from the front, and stop soon after a match. So `predicate` may be asked about
 // some elements beyond the first match, and an exception from one of those is rethrown too.
-// Otherwise it stops and throws as For does.
+// Otherwise it stops and throws as For does. But a search that is stopped after it has a match
+// returns that match. It needs constant memory.
 template <std::ranges::random_access_range Range, class Predicate>
 requires detail::kSaysWhetherAnElementMatches<Predicate, Range> && detail::kRangeHasAnEnd<Range>
     std::ranges::borrowed_iterator_t<Range> FindIf(Where where, Range&& range,
@@ -147,7 +148,8 @@ requires detail::kSaysWhetherAnElementMatches<Predicate, Range> && detail::kRang
 //   cheap.erase(CopyIf(pool, prices, cheap.begin(), is_cheap), cheap.end());
 //
 // It stops and throws as For does, and may then have written any part of the output. An output that
-// is not random-access, or that yields proxies, is written by one thread, in order.
+// is not random-access, or that yields proxies, is written by one thread, in order. It needs one
+// bit for each element, and a count for each block of `options.grain`.
 template <std::ranges::random_access_range Range, class Out, class Predicate>
 requires detail::kSaysWhetherAnElementMatches<Predicate, Range> &&
     detail::kOutputTakesTheResults<Out, std::ranges::range_reference_t<Range>>

@@ -47,7 +47,8 @@ void Sort(Where where, Range&& range, Compare compare = {}) {
 //   StableSort(pool, prices, [](double a, double b) { return std::floor(a) < std::floor(b); });
 //
 // It needs a buffer as large as the range. With no memory for that it throws std::bad_alloc, and
-// has changed nothing.
+// has changed nothing. A range that is already sorted needs no buffer. If moving an element throws,
+// elements may be left moved-from.
 template <std::ranges::random_access_range Range, class Compare = std::ranges::less>
 requires detail::kComparesTwoElements<Compare, Range> &&
     std::sortable<std::ranges::iterator_t<Range>, Compare>

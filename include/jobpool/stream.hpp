@@ -70,6 +70,11 @@ class [[nodiscard]] StreamOf {
   //
   // The first exception from any stage cancels the rest, and is rethrown once nothing runs.
   // Otherwise it returns kOk, or why the stream was cut short.
+  //
+  // One job handles several items in a row, for up to 100 us, so Stats counts fewer jobs than there
+  // are items. But in a lane with a rate, each item uses one start as it enters the first stage. If
+  // Tune raises the limit, the stream uses the new workers once the next item comes from the
+  // source, or reaches a stage that has a limit or keeps order.
   template <class F>
   requires detail::kSinkTakesWhatWorkReturns<F, T> &&
       detail::kIsNotATaskThatWouldNeverRun<detail::SinkResult<F, T>>

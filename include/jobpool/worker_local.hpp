@@ -52,7 +52,7 @@ inline constexpr bool kFactoryReturns = requires(Factory& factory) {
 //
 // A value is destroyed when its worker stops, on that worker and after on_worker_stop, or else with
 // the WorkerLocal. That destructor does not wait for jobs, so declare it before the pool. T need
-// not be movable.
+// not be movable. A worker destroys its values newest first.
 template <class T>
 class WorkerLocal {
  public:
