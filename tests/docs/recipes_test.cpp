@@ -1,5 +1,4 @@
-// The recipes of docs/recipes.md that need no special load. Each case shows that one reaches its
-// goal.
+// The manual's recipes that need no special load. Each case shows that one reaches its goal.
 #include <doctest/doctest.h>
 #include <jobpool/jobpool.hpp>
 
@@ -233,13 +232,11 @@ class Connection {
 TEST_CASE("Give each worker a connection") {
   Database database;
   {
+    jobpool::WorkerLocal connections([&] { return Connection(database); });
     jobpool::Pool pool(4);  // so at most four connections
-    jobpool::WorkerLocal connections(pool, [&] { return Connection(database); });
-    jobpool::Batch<> inserts(pool);  // declared last, so its jobs end before the connections do
     for (int row = 0; row < 1000; ++row) {
-      inserts.Queue([&connections, row] { connections.Get().Insert(row); });
+      pool.Push([&connections, row] { connections.Get().Insert(row); });
     }
-    inserts.WaitAll();  // rethrows a failure to connect or to insert
   }
   CHECK(database.rows == 1000);
   CHECK(database.opened <= 4);
