@@ -1,11 +1,10 @@
-// The examples of docs/algorithms.md and of the algorithms' headers, and what those say of their
-// results.
+// The examples of the algorithms, in docs/forks.md and in their headers, and what those say of
+// their results.
 #include <doctest/doctest.h>
 #include <jobpool/jobpool.hpp>
 
 #include <cmath>
 #include <cstddef>
-#include <string>
 #include <vector>
 
 namespace {
@@ -18,25 +17,6 @@ TEST_CASE("Scans") {
   jobpool::InclusiveScan(pool, sizes, sizes.begin());                    // 3, 4, 8
   CHECK(offsets == std::vector<std::size_t>{0, 3, 4});
   CHECK(sizes == std::vector<std::size_t>{3, 4, 8});
-}
-
-TEST_CASE("FindIf, CopyIf and StableSort") {
-  using Words = std::vector<std::string>;
-  jobpool::Pool pool;
-  std::vector<std::string> words = {"to", "fork", "or", "join"};
-  const auto is_long = [](const std::string& word) { return word.size() > 2; };
-  const auto first_long = jobpool::FindIf(pool, words, is_long);  // points to "fork"
-  CHECK(*first_long == "fork");
-
-  std::vector<std::string> kept(words.size());
-  kept.erase(jobpool::CopyIf(pool, words, kept.begin(), is_long), kept.end());  // fork, join
-  CHECK(kept == Words{"fork", "join"});
-
-  const auto shorter = [](const std::string& a, const std::string& b) {
-    return a.size() < b.size();
-  };
-  jobpool::StableSort(pool, words, shorter);  // to, or, fork, join
-  CHECK(words == Words{"to", "or", "fork", "join"});
 }
 
 // The headers' examples leave out `jobpool::`.

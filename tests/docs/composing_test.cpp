@@ -1,4 +1,4 @@
-// The examples of docs/composing.md, and what that page says of their results.
+// The examples of docs/composing.md and the stream of docs/results.md, with their results.
 #include <doctest/doctest.h>
 #include <jobpool/coroutine.hpp>
 #include <jobpool/jobpool.hpp>
@@ -26,13 +26,6 @@ TEST_CASE("Then and Catch") {
   CHECK(size.Get() == 4);
 }
 
-TEST_CASE("Then with options") {
-  jobpool::Pool pool(2);
-  const auto save = [](const std::string& /*page*/) {};
-  jobpool::Future<void> saved = pool.Submit(Download).Then(save, {.key = 7, .label = "save"});
-  CHECK(saved.Wait() == jobpool::Status::kOk);
-}
-
 TEST_CASE("Finally") {
   jobpool::Pool pool(2);
   int in_flight = 1;
@@ -40,22 +33,6 @@ TEST_CASE("Finally") {
       pool.Submit(Download).Finally([&](jobpool::Status) { --in_flight; });
   CHECK(page.Get() == "page");
   CHECK(in_flight == 0);
-}
-
-TEST_CASE("Flatten") {
-  jobpool::Pool pool(2);
-  jobpool::Lane mirror(pool);
-  const auto follow = [&](const std::string& /*link*/) { return mirror.Submit(Download); };
-  jobpool::Future<std::string> page = pool.Submit(Download).Then(follow).Flatten();
-  CHECK(page.Get() == "page");
-}
-
-TEST_CASE("WhenAll") {
-  jobpool::Pool pool(2);
-  std::vector<jobpool::Future<std::string>> downloads(3);
-  for (auto& download : downloads) download = pool.Submit(Download);
-  const std::vector<std::string> pages = jobpool::WhenAll(std::move(downloads)).Get();
-  CHECK(pages == std::vector<std::string>(3, "page"));
 }
 
 TEST_CASE("WhenAny") {

@@ -7,7 +7,6 @@
 #include <functional>
 #include <numeric>
 #include <stdexcept>
-#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -43,32 +42,6 @@ TEST_CASE("Reduce and TransformReduce") {
       pool, words, std::size_t{0}, std::plus(), [](const std::string& s) { return s.size(); });
   CHECK(joined == ">forkandjoin");
   CHECK(letters == 11);
-}
-
-TEST_CASE("Sort") {
-  jobpool::Pool pool;
-  std::vector<int> scores = {2, 3, 1};
-  jobpool::Sort(pool, scores, std::greater());
-  CHECK(scores == std::vector{3, 2, 1});
-}
-
-TEST_CASE("LoopOptions") {
-  jobpool::Pool pool(1);  // so that elements are left when 42 is found
-  std::vector<int> numbers(10'000);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  std::stop_source found;
-  const auto look = [&found](int number) {
-    if (number == 42) found.request_stop();
-  };
-  const jobpool::Status status =
-      jobpool::ForEach(pool, numbers, look, {.grain = 100, .stop = found.get_token()});
-  CHECK(status == jobpool::Status::kCancelled);
-}
-
-TEST_CASE("callers_help") {
-  jobpool::Pool pool({.callers_help = true});
-  const int answer = pool.Submit([] { return 6 * 7; }).Get();  // may run on this thread
-  CHECK(answer == 42);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// The examples of docs/sharing.md and of the headers that it covers, and what those say of their
-// results.
+// The examples of docs/sharing.md, of its two recipes and of the headers that it covers, and what
+// those say of their results.
 #include <doctest/doctest.h>
 #include <jobpool/coroutine.hpp>
 #include <jobpool/jobpool.hpp>
