@@ -9,7 +9,7 @@ from conan.tools.build import check_min_cppstd
 from conan.tools.cmake import CMake, CMakeToolchain, cmake_layout
 from conan.tools.files import copy, rmdir
 
-required_conan_version = ">=2.0.9"
+required_conan_version = ">=2.3"
 
 
 class Jobpool(ConanFile):
@@ -23,6 +23,7 @@ class Jobpool(ConanFile):
     settings: Any = "os", "arch", "compiler", "build_type"
     options: Any = {"shared": [True, False], "back_end": ["auto", "posix"]}
     default_options = {"shared": False, "back_end": "auto"}
+    test_package_folder = "tests/test_package"
     exports_sources = "CMakeLists.txt", "LICENSE", "include/*", "src/*"
 
     def set_version(self) -> None:

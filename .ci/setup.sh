@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# What ./dev does before a command can start: install packages, configure and build.
-# All of it writes to stderr and leaves stdin alone, so that both belong to the command.
+# What ./dev does around a command: install packages, configure and build, and count the results.
+# The first three write to stderr and leave stdin alone, so that both belong to the command.
 
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 builds=$(realpath -m "${JOBPOOL_BUILDS:-$root/build-dev}")
@@ -84,33 +84,42 @@ need_promtool() {
   ) </dev/null >&2
 }
 
+# conda_install FOLDER PACKAGE...: fails only if there is nothing to install with.
+conda_install() {
+  local installer
+  installer=$(type -P micromamba mamba conda | head -n 1) || true
+  [[ -n $installer ]] || return 1
+  say "installing ${*:2} into $1"
+  "$installer" create -y -p "$1" -c conda-forge "${@:2}" </dev/null >&2 ||
+    die "could not install ${*:2}"
+}
+
 # need_from_conda PROGRAM [PACKAGE]: for a program that Debian lacks. It goes in a private folder.
 need_from_conda() {
-  local folder=$builds/conda/$1 package=${2:-$1} installer
-  PATH=$PATH:$folder/bin
-  has "$1" && return
-  for installer in micromamba mamba conda; do
-    has "$installer" || continue
-    say "installing $package into $folder"
-    "$installer" create -y -p "$folder" -c conda-forge "$package" </dev/null >&2 ||
-      die "could not install $package"
-    return
-  done
-  die "this needs $package on the PATH, or micromamba or conda to install it"
+  PATH=$PATH:$builds/conda/$1/bin
+  has "$1" || conda_install "$builds/conda/$1" "${2:-$1}" ||
+    die "this needs ${2:-$1} on the PATH, or micromamba or conda to install it"
+}
+
+# The benchmark's peers that Debian lacks, or has an old version of.
+need_peers() {
+  [[ -z ${JOBPOOL_PEERS_PREFIX:-} ]] || return 0
+  local folder=$builds/conda/peers
+  if [[ -d $folder/include/taskflow ]] ||
+    conda_install "$folder" tbb-devel=2023.1 folly taskflow libboost-devel; then
+    export JOBPOOL_PEERS_PREFIX=$folder
+  else
+    say "not comparing with folly or Taskflow, which need micromamba or conda"
+  fi
 }
 
 # Debian lacks OpenTelemetry's headers too. Without them only their own test is left out.
 need_opentelemetry() {
-  local folder=$builds/conda/opentelemetry package=libopentelemetry-cpp-headers installer
-  if ! pkg-config --exists opentelemetry_api && [[ ! -d $folder/lib/pkgconfig ]]; then
-    installer=$(type -P micromamba mamba conda | head -n 1) || true
-    if [[ -z $installer ]]; then
-      say "not testing OpenTelemetry, which needs its headers, or micromamba or conda"
-      return
-    fi
-    say "installing $package into $folder"
-    "$installer" create -y -p "$folder" -c conda-forge "$package" </dev/null >&2 ||
-      die "could not install $package"
+  local folder=$builds/conda/opentelemetry
+  if ! pkg-config --exists opentelemetry_api && [[ ! -d $folder/lib/pkgconfig ]] &&
+    ! conda_install "$folder" libopentelemetry-cpp-headers; then
+    say "not testing OpenTelemetry, which needs its headers, or micromamba or conda"
+    return
   fi
   [[ ${PKG_CONFIG_PATH:-} == *"$folder"* ]] ||
     export PKG_CONFIG_PATH=${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$folder/lib/pkgconfig
@@ -143,3 +152,15 @@ configure() { locked "$1" configure_if_stale "$builds/$1" "${@:2}"; }
 
 # build NAME [TARGET...]
 build() { locked "$1" ninja -C "$builds/$1" "${@:2}"; }
+
+# count LOG LABEL: the figure in the last "LABEL: N" line. Earlier ones are a test's output.
+count() {
+  awk -v label="$2" '$0 ~ "^" label ": +[0-9]+ *$" { n = $NF } END { print n + 0 }' "$1"
+}
+
+# count_failures LOG STATUS: a run that fails with no test failing, as in a build, counts as one.
+count_failures() {
+  local bad=$(($(count "$1" Fail) + $(count "$1" Timeout) + $(count "$1" "Unexpected Pass")))
+  if ((bad == 0 && ($2 != 0 || $(count "$1" Ok) == 0))); then bad=1; fi
+  echo "$bad"
+}

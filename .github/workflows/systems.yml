@@ -100,7 +100,7 @@ jobs:
           cmake -GNinja -S . -B build-cmake -DBUILD_SHARED_LIBS=${{ matrix.library == 'shared' }}
           cmake --build build-cmake
           cmake --install build-cmake --prefix "$PWD/build-prefix"
-          cmake -GNinja -S test_package -B build-answer -DCMAKE_BUILD_TYPE=Release \
+          cmake -GNinja -S tests/test_package -B build-answer -DCMAKE_BUILD_TYPE=Release \
             -DCMAKE_PREFIX_PATH="$PWD/build-prefix"
           cmake --build build-answer
           PATH="$PWD/build-prefix/bin:$PATH" build-answer/answer

@@ -79,6 +79,11 @@ class Dev(unittest.TestCase):
         self.assertCountEqual(self.lines("installed"), [*LIBRARY, "libcli11-dev", "libssl-dev"])
         self.assertNotIn("sudo", self.lines("calls"))
 
+    def test_the_first_test_command_needs_only_doctest(self) -> None:
+        (self.bin / "sed").symlink_to(shutil.which("sed") or self.fail("no sed"))
+        self.assertEqual(self.dev("test").returncode, 0)
+        self.assertCountEqual(self.lines("installed"), [*LIBRARY, "doctest-dev"])
+
     def test_folder_is_configured_again_only_after_a_change(self) -> None:
         self.dev("demo")
         self.dev("demo")

@@ -18,7 +18,7 @@ SCRIPTS = ["dev", ".ci/run", ".ci/setup.sh", "tests/cross/targets.sh", "tests/cr
 def sources(*suffixes: str) -> list[Path]:
     return sorted(
         path
-        for folder in ("include", "src", "samples", "tests", "test_package", "bench", "docs")
+        for folder in ("include", "src", "samples", "tests", "bench", "docs")
         for path in (ROOT / folder).rglob("*")
         if path.suffix in suffixes
     )
