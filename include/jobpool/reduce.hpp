@@ -97,7 +97,7 @@ class Reduction final : public LoopBody {
     Value& left = *static_cast<Value*>(value);
     Value right;
     if (!halves.Run(&left, &right)) return false;
-    left.emplace(Add(std::move(*left), std::move(*right)));
+    left.emplace(AddHalves(std::move(*left), std::move(*right)));
     return true;
   }
 
@@ -110,7 +110,7 @@ class Reduction final : public LoopBody {
       if (!CanHalve(middle, last, grain_)) return FoldBothHalves(first, last, so_far);
     }
     T left = SumOf(first, middle, so_far);
-    return Add(std::move(left), SumOf(middle, last, nullptr));
+    return AddHalves(std::move(left), SumOf(middle, last, nullptr));
   }
 
   // Each addition waits for the one before, so two sums side by side take as long as one.
@@ -127,7 +127,12 @@ class Reduction final : public LoopBody {
     return Add(std::move(left), std::move(right));
   }
 
-  T Fold(Position first, Position last, T* so_far) {
+  // A compiler may fuse a multiplication with an addition in one copy of the code and not in
+  // another. These two have one copy each, so the bits do not depend on which caller came here.
+  JOBPOOL_OWN_FRAME T AddHalves(T&& left, T&& right) {
+    return Add(std::move(left), std::move(right));
+  }
+  JOBPOOL_OWN_FRAME T Fold(Position first, Position last, T* so_far) {
     Iterator element = begin_ + static_cast<std::iter_difference_t<Iterator>>(first);
     T sum = so_far != nullptr ? Add(std::move(*so_far), std::invoke(transform_, *element))
                               : static_cast<T>(std::invoke(transform_, *element));
@@ -223,7 +228,10 @@ T RunReduction(Target target, Range& range, T& init, Combine& combine, Transform
   typename Body::Value sum = Body::Hold(std::move(init));
   // The body halves each chunk once more, so the grouping stays the same.
   if (pairs_pieces) options.grain *= 2;
-  const Cuts cuts = pairs_pieces ? Cuts::kBetweenGrains : Cuts::kAnywhere;
+  // Where a piece is cut into chunks depends on the clock, and may decide what is fused.
+  const bool may_round =
+      !std::integral<T> && CanBeginAPiece<Transformed<Transform, Range>, T, Combine>;
+  const Cuts cuts = may_round ? Cuts::kBetweenGrains : Cuts::kAnywhere;
   ThrowUnlessFinished(RunLoop(target, count, body, &sum, options, cuts));
   return std::move(*sum);
 }

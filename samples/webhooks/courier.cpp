@@ -111,9 +111,9 @@ class Courier::Delivery {
 Courier::Courier(CourierOptions options, Undelivered& undelivered)
     : options_(std::move(options)),
       undelivered_(undelivered),
+      clients_([this] { return Client([this] { return pool_.IsClosed(); }); }),
       pool_(
           {.workers = options_.workers, .min_workers = 1, .name = "webhooks", .on_error = Report}),
-      clients_(pool_, [this] { return Client([this] { return pool_.IsClosed(); }); }),
       hosts_(pool_, options_.limits) {}
 
 void Courier::Send(Event event) {

@@ -27,7 +27,7 @@ struct CourierOptions {
 class Courier {
  public:
   Courier(CourierOptions options, Undelivered& undelivered);
-  ~Courier() { pool_.Release(); }
+  ~Courier() { pool_.Release(); }  // Its jobs use the hosts.
 
   // Only one thread may call this. It blocks only with `wait_for_room`.
   void Send(Event event);
@@ -57,8 +57,8 @@ class Courier {
   std::atomic<std::uint64_t> delivered_ = 0;
   std::atomic<std::uint64_t> set_aside_ = 0;
   bool has_lacked_room_ = false;
-  jobpool::Pool pool_;
   jobpool::WorkerLocal<Client> clients_;
+  jobpool::Pool pool_;
   Hosts hosts_;
 };
 

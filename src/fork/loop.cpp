@@ -158,7 +158,9 @@ bool Loop::RunChunks(Range piece, void* value, Stint& stint) {
     first += size;
     if (!stint.reads_clock || !stint.chunks.CountElements(size)) continue;
     ReadClock(stint);
-    if (stint.is_leaving && first != last && HandBack({first, last}, stint)) return true;
+    // A grain that the user chose stays on one thread.
+    const bool leaves = stint.is_leaving && first != last && plan_.grain == plan_.alignment;
+    if (leaves && HandBack({first, last}, stint)) return true;
   }
   return first == last;
 }

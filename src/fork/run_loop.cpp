@@ -36,7 +36,8 @@ LoopPlan PlanLoop(const Engine& engine, Position count, const LoopOptions& optio
   const Position least = std::max<Position>(options.grain, 1);
   // A cut is moved down to the alignment, which must not leave less than the grain on its left.
   const Position grain = cuts == Cuts::kNowhere ? count : least + std::min(alignment - 1, ~least);
-  const Position pieces = std::max<Position>(count / grain, 1);
+  const Position shortest = std::max<Position>(grain & ~(alignment - 1), 1);
+  const Position pieces = std::max<Position>(count / shortest, 1);
   const bool is_counted = has_slots || (options.workers != kUnlimited && options.workers < pieces);
   return {.count = count,
           .grain = grain,

@@ -8,6 +8,7 @@
 #include <jobpool/for_each.hpp>
 #include <os/atomic.hpp>
 
+#include "engine/config.hpp"
 #include "fork/long_call.hpp"
 #include "policy/chunk_rule.hpp"
 
@@ -94,8 +95,9 @@ Blocks BlocksOfAScan(Position elements, std::size_t grain, Carries carries) {
 
 void RunScan(Target target, Blocks blocks, ScanBody& body, Writes writes,
              const LoopOptions& options) {
+  CheckAtLeastOne("workers", options.workers);
   TwoPasses passes(target, blocks, body, writes, options);
-  // Like an empty loop, an empty scan checks its options and needs no job.
+  // Like an empty loop, an empty scan needs no job.
   if (blocks.elements == 0) return static_cast<void>(passes.Run());
   ThrowUnlessFinished(RunStoppably(target, options.stop, [&] { return passes.Run(); }));
 }

@@ -8,6 +8,7 @@
 #include <os/cache_line.hpp>
 #include <os/stop.hpp>
 
+#include "engine/config.hpp"
 #include "fork/long_call.hpp"
 
 #include <algorithm>
@@ -55,11 +56,11 @@ class Search final : public LoopBody {
 }  // namespace
 
 Position RunSearch(Target target, Position count, SearchBody& body, const LoopOptions& options) {
+  CheckAtLeastOne("workers", options.workers);
+  if (count == 0) return 0;
   Search search({count, std::max<Position>(options.grain, 1)}, body);
   const auto run = [&] { return search.RunIn(target, options); };
-  // Like an empty loop, an empty search checks its options and needs no job.
-  count == 0 ? static_cast<void>(run())
-             : ThrowUnlessFinished(RunStoppably(target, options.stop, run));
+  ThrowUnlessFinished(RunStoppably(target, options.stop, run));
   return search.match();
 }
 

@@ -114,5 +114,18 @@ TEST_CASE("A worker that helps with an algorithm gives way to an urgent job") {
   }
 }
 
+TEST_CASE("An algorithm keeps to `workers`, and checks that before it pushes its job") {
+  for (const Algorithm run : kLoopAlgorithms) {
+    Pool pool(4);
+    Log<std::size_t> visitors;
+    run(pool, 20'000, [&] { visitors.Add(WorkerIndex().value()); }, {.workers = 1});
+    const std::vector<std::size_t> indexes = visitors.Items();
+    CHECK(indexes == std::vector(indexes.size(), indexes.front()));
+    pool.Close();
+    CHECK_THROWS_AS(run(pool, 0, Nothing(), {.workers = 0}), std::invalid_argument);
+    CHECK_THROWS_AS(run(pool, 1000, Nothing(), {.workers = 0}), std::invalid_argument);
+  }
+}
+
 }  // namespace
 }  // namespace jobpool::test

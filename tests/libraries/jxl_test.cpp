@@ -15,7 +15,8 @@ namespace {
 JxlParallelRetCode RunJxl(void* opaque, void* jxl, JxlParallelRunInit init,
                           JxlParallelRunFunction work, std::uint32_t first, std::uint32_t last) {
   auto& pool = *static_cast<jobpool::Pool*>(opaque);
-  const std::size_t threads = std::clamp<std::size_t>(last - first, 1, pool.Cap());
+  const std::size_t threads =
+      std::max<std::size_t>(std::min<std::size_t>(last - first, pool.Cap()), 1);
   if (const JxlParallelRetCode error = init(jxl, threads)) return error;
   std::vector<char> done(last - first);
   const auto run = [&](std::uint32_t begin, std::uint32_t end, std::size_t slot) {

@@ -1,4 +1,4 @@
-# The recipes of docs/other-libraries.md, against the libraries themselves.
+# The recipes of docs/integrations.md, against the libraries themselves.
 other_libraries = [
   dependency('eigen3', required: tests, include_type: 'system'),
   dependency('fftw3', required: tests),

@@ -1,4 +1,4 @@
-// What each recipe of docs/other-libraries.md must come through.
+// What each recipe of docs/integrations.md must come through.
 #pragma once
 
 #include <doctest/doctest.h>

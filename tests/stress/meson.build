@@ -127,6 +127,15 @@ process_test = executable(
 )
 test('fork, exit, signals and limits', process_test, suite: 'stress', timeout: 300)
 
+fused_reduce = executable(
+  'fused_reduce',
+  'fused_reduce.cpp',
+  cpp_args: cpp.get_supported_arguments('-march=native', '-ffp-contract=fast'),
+  dependencies: test_dep,
+  override_options: ['optimization=3'],
+)
+test('fused arithmetic in a reduction', fused_reduce, suite: 'stress')
+
 thread_limit = executable(
   'thread_limit',
   'process/thread_limit.cpp',

@@ -49,6 +49,35 @@ SCENARIO(P15ATeamsMemberGivesWayAndComesBack, kLarge) {
   EXPECT(loop.Wait() == Status::kOk && watch.Now() < 24s);
 }
 
+// Cuts between words make three pieces of these bits, though only two grains would fit.
+SCENARIO(P17ALoopOverBitsKeepsToItsWorkers, kLarge) {
+  MixedRig rig({.workers = 3});
+  const Stopwatch time_passes_only_in_sleeps;
+  const TimersAllowed until_the_look;
+  std::vector<bool> bits(194);
+  bits[0] = bits[64] = bits[128] = true;
+  int running = 0;
+  const auto visit = [&](bool is_slow) {
+    EXPECT(++running <= 2);
+    if (is_slow) Sleep(1s);
+    --running;
+  };
+  Begin(*rig, [&] { jobpool::ForEach(*rig, bits, visit, {.grain = 2, .workers = 2}); }).Get();
+}
+
+SCENARIO(P15AHelperEndsItsGrainBeforeItGivesWay, kLarge) {
+  MixedRig rig({.workers = 2});
+  const Stopwatch time_passes_only_in_sleeps;
+  const TimersAllowed until_the_look;
+  std::array<std::size_t, 8> workers{};
+  const auto visit = [&](std::size_t i) { workers.at(i) = rig->WorkerIndex().value(), Sleep(1s); };
+  const jobpool::Future<void> loop =
+      Begin(*rig, [&] { jobpool::For(*rig, 0, workers.size(), visit, {.grain = 4}); });
+  Sleep(1500ms);
+  const Sent urgent = rig.Send({.priority = 100});
+  EXPECT(loop.Wait() == Status::kOk && workers[4] == workers[7]);
+}
+
 SCENARIO(P17ATeamsReductionIsGroupedAsAnyOther, kLarge) {
   MixedRig rig({.workers = 3});
   const std::vector<std::string> words = {"a", "b", "c", "d"};
