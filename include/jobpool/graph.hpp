@@ -84,7 +84,7 @@ class JOBPOOL_API Step {
 // may be called during a run. A graph must not be destroyed or assigned to while it runs.
 class JOBPOOL_API Graph {
  public:
-  Graph() = default;
+  Graph();
   // These leave `other` empty.
   Graph(Graph&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
   Graph& operator=(Graph&& other) noexcept {
@@ -126,7 +126,7 @@ class JOBPOOL_API Graph {
  private:
   Step AddStep(const detail::StepType& type, detail::StepMaker maker, std::string_view label);
 
-  // Null until the first step is added.
+  // It is null from a move until a step is added.
   detail::GraphState* state_ = nullptr;
 };
 

@@ -127,7 +127,8 @@ class SharedFuture {
   // Task goes on in that job's lane, and any other coroutine in a job of its own.
   auto operator co_await() const& { return detail::SharedAwaiter<T, Reference>(receipt_); }
 
-  // The same for a temporary, which gives a copy of the value if T can be copied.
+  // The same for a temporary, which gives a copy of the value if T can be copied. A container of
+  // move-only values only claims that it can, so give its future a name first.
   auto operator co_await() && { return detail::SharedAwaiter<T, Copy>(std::move(receipt_)); }
 
  private:
@@ -140,8 +141,13 @@ class SharedFuture {
   auto ThenAt(detail::Target target, F&& function, const PushOptions& options) const {
     using Next = detail::ThenJob<std::decay_t<F>, detail::Followed<T>>;
     detail::Receipt input = detail::Follow(receipt_);
-    return detail::PoolAccess::MakeFuture<typename Next::Result>(detail::ContinueWith<Next>(
-        input, target, std::forward<F>(function), detail::Runs::kAfterSuccess, options));
+    try {
+      return detail::PoolAccess::MakeFuture<typename Next::Result>(detail::ContinueWith<Next>(
+          input, target, std::forward<F>(function), detail::Runs::kAfterSuccess, options));
+    } catch (...) {
+      if (input.Valid()) input.Cancel();  // Otherwise it would still count as a reader.
+      throw;
+    }
   }
 
   detail::Receipt receipt_;

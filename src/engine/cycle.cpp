@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <new>
+#include <optional>
 #include <stdexcept>
 #include <unordered_set>
 #include <utility>
@@ -131,12 +132,14 @@ class CycleSearch {
     if (above_.empty()) return false;
     const Pinned ticket = std::move(above_.back());
     above_.pop_back();
-    // There is no telling what waits for a shared future, short of visiting all its readers.
-    const Jobless* const jobless = ticket->AsJobless();
-    input_is_above_ = ticket.get() == &input_ || (jobless != nullptr && jobless->SharesInput());
+    input_is_above_ = ticket.get() == &input_;
     const EngineLock lock(ticket->engine());
     if (lock.InForkedChild()) return true;
-    for (Ticket* const next : {ticket->InputTo(), NextOfKey(*ticket)}) {
+    const Jobless* const jobless = ticket->AsJobless();
+    const std::optional<Ticket*> reader =
+        jobless != nullptr ? jobless->NextReaderOfInput() : nullptr;
+    if (!reader) input_is_above_ = true;
+    for (Ticket* const next : {ticket->InputTo(), NextOfKey(*ticket), reader.value_or(nullptr)}) {
       if (next != nullptr && seen_above_.insert(next).second) above_.emplace_back(*next);
     }
     return input_is_above_ || !above_.empty();

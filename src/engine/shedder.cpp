@@ -1,5 +1,6 @@
 #include "engine/shedder.hpp"
 
+#include "engine/timing.hpp"
 #include "policy/tuning.hpp"
 
 #include <algorithm>
@@ -116,11 +117,8 @@ void Shedder::DisplaceCost(std::size_t cost, int priority) {
 // Its cost is given back with its place, for the push that may be taking that.
 void Shedder::Shed(Ticket& ticket) {
   engine_.schedule().GiveBackCost(*ticket.conditions());
-  TakenJob job;
-  engine_.Withdraw(ticket, Status::kFull, job);
+  DropAsChore(engine_, ticket, Status::kFull);
   engine_.backlog().Count(&Counters::shed, lane_);
-  engine_.timers().AddDrop(std::move(job));
-  engine_.effects().Add(Effects::kDispatcher);  // It may have to start a chore thread.
 }
 
 }  // namespace jobpool::detail

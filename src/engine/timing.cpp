@@ -18,9 +18,7 @@ bool FireOneTimer(Engine& engine, os::Time now) REQUIRES(engine) {
     if (alarm->ticket->stage() != Ticket::Stage::kQueued || alarm->ticket->IsUnderWay()) {
       timers.AddOverrun(*alarm);
     } else {
-      TakenJob job;
-      engine.Withdraw(*alarm->ticket, Status::kExpired, job);
-      timers.AddDrop(std::move(job));
+      DropAsChore(engine, *alarm->ticket, Status::kExpired);
     }
     return true;
   }
@@ -30,6 +28,13 @@ bool FireOneTimer(Engine& engine, os::Time now) REQUIRES(engine) {
 }
 
 }  // namespace
+
+void DropAsChore(Engine& engine, Ticket& ticket, Status reason) {
+  TakenJob job;
+  engine.Withdraw(ticket, reason, job);
+  engine.timers().AddDrop(std::move(job));
+  engine.effects().Add(Effects::kDispatcher);  // It may have to start a chore thread.
+}
 
 bool FireTimers(Engine& engine) {
   if (engine.NextTimer() == os::kNever) return false;

@@ -17,4 +17,7 @@ bool DoChore(Engine& engine) REQUIRES(engine);
 // A chore thread's life. It returns once there has been nothing to do for a while.
 void DoChores(Engine& engine) REQUIRES(engine);
 
+// Takes a queued job out, for a chore thread to drop as kExpired, kFull or kCancelled.
+void DropAsChore(Engine& engine, Ticket& ticket, Status reason) REQUIRES(engine);
+
 }  // namespace jobpool::detail

@@ -15,6 +15,9 @@ void Step::DependOnEach(Step later, std::initializer_list<Step> earlier) {
   detail::GraphState::Connect(later, earlier);
 }
 
+// The state has the claim, which is what tells two threads that add the first steps apart.
+Graph::Graph() : state_(new detail::GraphState) {}
+
 Graph::~Graph() { delete state_; }
 
 Step Graph::AddStep(const detail::StepType& type, detail::StepMaker maker, std::string_view label) {

@@ -5,6 +5,8 @@
 
 namespace jobpool::detail {
 
+class Ticket;
+
 // It is a part of a Ticket: a promise, a join, or one reader of a shared future, for example.
 class Jobless {
  public:
@@ -12,12 +14,12 @@ class Jobless {
   // nothing if the ticket's inputs are to be cancelled in its place.
   virtual std::optional<bool> Cancel() { return std::nullopt; }
 
-  // The rest may be called without the lock.
+  // The next ticket that waits for the same input, which Ticket::InputTo does not show, or null.
+  // It gives nothing if that can no longer be told. It needs the lock.
+  virtual std::optional<Ticket*> NextReaderOfInput() const { return nullptr; }
 
-  // Whether other tickets may wait for its input too, which Ticket::InputTo does not show.
-  virtual bool SharesInput() const { return false; }
   // Tells a WhenAny that one of its inputs may need the WhenAny's own end, so that it must look for
-  // a cycle whenever another fails. Returns false if it knew that.
+  // a cycle whenever another fails. Returns false if it knew that. It needs no lock.
   virtual bool MarkSuspect() { return false; }
 
  protected:

@@ -4,9 +4,11 @@
 #include <jobpool/pool.hpp>
 #include <os/stop.hpp>
 
+#include "engine/cancel.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/inputs.hpp"
 #include "engine/pending_push.hpp"
+#include "engine/timing.hpp"
 #include "results/result_ticket.hpp"
 #include "results/shared_failure.hpp"
 
@@ -43,7 +45,7 @@ class Continuation final : public ResultTicket, public Dependent {
       AddRef();
       if (!same_pool) pool.AddRef();
     }
-    if (!attached && (same_pool || !awaited.Attach(*this))) ProceedAll(this);
+    if (!attached && (same_pool || !awaited.Attach(*this))) ProceedAll(Hear(false));
   }
 
   Ticket* Input(std::size_t index) const override {
@@ -53,26 +55,14 @@ class Continuation final : public ResultTicket, public Dependent {
   Ticket* WaitingTicket() override { return this; }
 
   FollowUpKind OnInputEnded(Ticket& input) override {
-    if (&input.engine() != &engine() || job_is_over_) return FollowUpKind::kAfterJob;
+    if (&input.engine() != &engine() || job_is_over_ || IsSkipped()) return FollowUpKind::kAfterJob;
     NoteInputEnded();
     DropRef();
     return FollowUpKind::kNone;
   }
 
-  Dependent* Proceed() override {
-    Engine& pool = engine();
-    const bool same_pool = &input_.ticket()->engine() == &pool;
-    const auto keep_pool = same_pool ? Ref<Engine>(pool) : Ref<Engine>::Adopt(&pool);
-    const auto keep = Ref<Ticket>::Adopt(this);
-    {
-      const EngineLock lock(pool);
-      if (lock.InForkedChild()) return nullptr;
-      NoteInputEnded();
-      if (!job_is_over_) return nullptr;
-      BeginEndWithoutJob();
-    }
-    return EndAfterInput();
-  }
+  bool CallsBack() const override { return IsSkipped(); }
+  Dependent* Proceed() override { return Hear(true); }
 
   std::exception_ptr Deliver(Status status, std::exception_ptr error) override {
     if (status != Status::kOk && status != Status::kFailed) {
@@ -104,16 +94,40 @@ class Continuation final : public ResultTicket, public Dependent {
     return FollowUpKind::kAfterJob;
   }
 
-  // A job that is to be skipped is still left to a worker to drop, so a chain uses no stack.
+  // The input must have ended.
+  bool IsSkipped() const {
+    return !runs_after_failure_ && input_.ticket()->Outcome() != Status::kOk;
+  }
+
+  // A failure must not wait for a worker, as it may be what stops the jobs that keep them all busy.
+  // A job that is dropped before it has heard of its input follows nothing up, so a chain of them
+  // uses no stack.
+  Dependent* Hear(bool may_drop_here) {
+    Engine& pool = engine();
+    const bool same_pool = &input_.ticket()->engine() == &pool;
+    const auto keep_pool = same_pool ? Ref<Engine>(pool) : Ref<Engine>::Adopt(&pool);
+    const auto keep = Ref<Ticket>::Adopt(this);
+    {
+      const EngineLock lock(pool);
+      if (lock.InForkedChild()) return nullptr;
+      if (may_drop_here && stage() == Stage::kQueued && IsSkipped()) CancelJob(pool, *this);
+      NoteInputEnded();
+      if (!job_is_over_) return nullptr;
+      BeginEndWithoutJob();
+    }
+    return EndAfterInput();
+  }
+
   void NoteInputEnded() {
     Engine& pool = engine();
     pool.AssertHeld();
     heard_ = true;
     if (stage() != Stage::kQueued) return;
+    // This is the caller of Then, who may hold a mutex that the job's destructor needs.
+    if (IsSkipped()) return DropAsChore(pool, *this, Status::kCancelled);
     const bool has_failed = input_.ticket()->Outcome() != Status::kOk;
-    if (has_failed && !runs_after_failure_) MarkCancelled(pool.effects());
-    // A job that only passes its input's outcome on calls nothing of the user's.
-    if (has_failed != runs_after_failure_) conditions()->gate = kPauseOnly;
+    // A job that only passes its input's value on calls nothing of the user's.
+    if (runs_after_failure_ && !has_failed) conditions()->gate = kPauseOnly;
     pool.schedule().Lift(*conditions(), kForInput);
     const bool is_delayed = (conditions()->holds & kForTime) != 0;
     if (is_delayed && has_failed) pool.schedule().Lift(*conditions(), kForTime);

@@ -51,10 +51,31 @@ Receipt FlightTable::Use::Join() const {
   return entry_->job;
 }
 
-Receipt FlightTable::Use::JoinOrLead(const Receipt& own) const {
+Receipt FlightTable::Use::JoinOrList(Caller& caller) const {
   const os::Lock lock(entry_->table->mutex_);
-  if (entry_->job.Valid()) return entry_->job;
-  entry_->job = own;
+  caller.is_listed = !entry_->job.Valid();
+  if (caller.is_listed) entry_->callers.PushBack(caller);
+  return entry_->job;
+}
+
+Receipt FlightTable::Use::Delist(Caller& caller, bool leads) const {
+  const os::Lock lock(entry_->table->mutex_);
+  if (!std::exchange(caller.is_listed, false)) return std::move(caller.given);
+  List<Caller>& others = entry_->callers;
+  others.Remove(caller);
+  if (!leads) return {};
+  std::size_t count = 0;
+  for (const Caller* other = others.Front(); other != nullptr;
+       other = List<Caller>::After(*other)) {
+    ++count;
+  }
+  caller.overtaken.reserve(count);
+  while (Caller* const other = others.PopFront()) {
+    other->is_listed = false;
+    other->given = caller.own;
+    caller.overtaken.emplace_back(*other->own.ticket());
+  }
+  entry_->job = caller.own;
   return {};
 }
 

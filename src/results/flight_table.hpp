@@ -6,12 +6,15 @@
 #include <os/annotations.hpp>
 #include <os/mutex.hpp>
 
+#include "base/list.hpp"
 #include "base/ref.hpp"
 #include "base/tree.hpp"
+#include "engine/pinned.hpp"
 
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 namespace jobpool::detail {
 
@@ -21,6 +24,18 @@ class FlightTable final : public RefCounted {
   struct Entry;
 
  public:
+  // A call that has a job of its own for the key, and may have to wait for room for that.
+  struct Caller : Link<> {
+    explicit Caller(const Receipt& job) : own(job) {}
+
+    const Receipt& own;
+    // The table's lock guards these two. The first is the job of a caller that got room before it.
+    Receipt given;
+    bool is_listed = false;
+    // If its own job became the key's: the jobs of the callers that were given it.
+    std::vector<Pinned> overtaken;
+  };
+
   // A use of one key, by a call or by a job. The last to go destroys the key.
   class Use {
    public:
@@ -32,10 +47,16 @@ class FlightTable final : public RefCounted {
     }
     ~Use();
 
+    // Whether it has been moved from.
+    bool IsEmpty() const { return entry_ == nullptr; }
+
     // Returns a new reader of the key's job, or an empty one if it has none.
     Receipt Join() const;
-    // The same, but if it has none then `own` becomes its job.
-    Receipt JoinOrLead(const Receipt& own) const;
+    // The same, but if it has none then the caller is listed, and must call Delist.
+    Receipt JoinOrList(Caller& caller) const;
+    // Returns the job that the caller was given meanwhile. If there is none and it `leads`, its own
+    // becomes the key's job, and is given to the other callers. Only that can throw.
+    Receipt Delist(Caller& caller, bool leads) const;
     // The key no longer has that job. This may drop its last reader, and so must have no lock.
     void Land(const ResultTicket& job) const;
     // As ResultTicket::LeaveUnlessLast, not counting the table's own reader. If the caller is the
@@ -74,6 +95,8 @@ class FlightTable final : public RefCounted {
     Place place;
     std::size_t uses = 1;
     Receipt job;
+    // It is empty while there is a job.
+    List<Caller> callers;
   };
 
   const KeyType& type_;

@@ -163,19 +163,18 @@ class FlattenTicket final : public Relay {
   std::optional<bool> Cancel() override {
     return std::exchange(is_cancelled_, true) ? std::optional(false) : std::nullopt;
   }
-  bool CallsBack() const override {
-    const EngineLock lock(engine());
-    return is_cancelled_ && inner_of_ != nullptr;
-  }
+  bool CallsBack() const override { return must_cancel_inner_; }
 
   Dependent* Proceed() override {
     std::exception_ptr error;
-    if (inner_of_ != nullptr && input_.ticket()->Outcome() == Status::kOk) {
-      try {
-        if (AwaitInner()) return nullptr;
-      } catch (...) {
-        error = std::current_exception();
-      }
+    try {
+      const bool has_inner = inner_of_ != nullptr && input_.ticket()->Outcome() == Status::kOk;
+      if (has_inner) TakeInner();
+      // To cancel is a step of its own, so that the thread which may not call back can stop short.
+      if (has_inner && must_cancel_inner_) return this;
+      if ((has_inner || must_cancel_inner_) && AwaitInner()) return nullptr;
+    } catch (...) {
+      error = std::current_exception();
     }
     Receipt input;
     {
@@ -187,22 +186,22 @@ class FlattenTicket final : public Relay {
   }
 
  private:
-  // Returns false if the inner future has ended. Otherwise another thread may end this at any time.
-  bool AwaitInner() {
+  void TakeInner() {
     Engine& pool = engine();
     Receipt other = std::move(std::exchange(inner_of_, nullptr)(input_.ticket()->result()));
-    ResultTicket& inner = other.Unread();
+    static_cast<void>(other.Unread());
+    const EngineLock lock(pool);
+    std::swap(input_, other);
+    must_cancel_inner_ = is_cancelled_;
+    if (!lock.InForkedChild()) pool.schedule().watches().Fire(*this);
+  }
+
+  // Returns false if the inner future has ended. Otherwise another thread may end this at any time.
+  bool AwaitInner() {
+    ResultTicket& inner = *input_.ticket();
     const Pinned keep_self(*this);
     const Pinned keep_inner(inner);
-    bool is_cancelled = false;
-    {
-      const EngineLock lock(pool);
-      std::swap(input_, other);
-      is_cancelled = is_cancelled_;
-      if (!lock.InForkedChild()) pool.schedule().watches().Fire(*this);
-    }
-    other = {};
-    if (is_cancelled) CancelTicket(inner);
+    if (std::exchange(must_cancel_inner_, false)) CancelTicket(inner);
     if (!inner.Attach(*this)) return false;
     // A task may be awaiting this already, and the inner job may need that task to end.
     const bool may_wait = inner.MayAwaitOthers() || inner.conditions() != nullptr;
@@ -213,6 +212,7 @@ class FlattenTicket final : public Relay {
 
   // It is null once the inner future has been taken.
   InnerOf inner_of_;
+  bool must_cancel_inner_ = false;
   // These are written under the pool's lock.
   Receipt input_;
   bool is_cancelled_ = false;

@@ -33,7 +33,10 @@ class Follower final : public JoblessTicket, public Dependent, public Link<Follo
   const void* SharedValue() override {
     return static_cast<Receipt*>(result())->ticket()->SharedValue();
   }
-  bool SharesInput() const override { return true; }
+  std::optional<Ticket*> NextReaderOfInput() const override {
+    if (!has_joined_) return std::nullopt;
+    return shared_.ticket()->HasOutcome() ? nullptr : List<Follower, Followers>::After(*this);
+  }
   bool NeedsEachInput() const override { return false; }
   // The shared future's other readers may.
   bool HearsOfDrop() const override { return true; }

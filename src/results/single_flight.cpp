@@ -2,6 +2,7 @@
 #include <jobpool/single_flight.hpp>
 #include <os/stop.hpp>
 
+#include "base/run_then.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/pending_push.hpp"
 #include "results/flight_table.hpp"
@@ -19,35 +20,33 @@ class Flight final : public ResultTicket {
  public:
   using ResultTicket::ResultTicket;
 
-  // Returns `own`, which is its first reader, or a reader of another job that came first.
+  // Returns a reader of this job, or of another that came first. The caller must be listed.
   //
   // A job can be joined only once it has room. Otherwise every worker might wait for a job whose
   // pusher waits for a worker (P7).
-  Receipt Start(PendingPush& push, const Offer& offer, FlightTable::Use& key, Receipt own) {
+  Receipt Start(PendingPush& push, const Offer& offer, FlightTable::Use& key,
+                FlightTable::Caller& caller) {
     try {
       const EngineLock lock(engine());
-      if (lock.InForkedChild()) {
-        EndRefused(Status::kClosed);
-        return own;
-      }
-      const Status room = push.FindRoom();
+      const Status room = lock.InForkedChild() ? Status::kClosed : push.FindRoom();
       has_looked_for_room_ = true;
-      Receipt other = room == Status::kOk ? key.JoinOrLead(own) : key.Join();
-      if (other.Valid()) return other;
+      if (Receipt other = key.Delist(caller, room == Status::kOk); other.Valid()) return other;
       if (room == Status::kOk) {
         key_.emplace(std::move(key));
         push.Accept(offer);
       } else {
-        EndRefused(push.Refuse(room));
+        EndRefused(lock.InForkedChild() ? room : push.Refuse(room));
       }
     } catch (...) {
-      FailToStart(std::current_exception());
+      key.IsEmpty() ? FailToStart(std::current_exception())
+                    : static_cast<void>(key.Delist(caller, false));
       throw;
     }
-    return own;
+    return caller.own;
   }
 
-  // The caller's token ends its wait for room, but does not cancel a job that others may share.
+  // The caller's token ends its wait for room, but does not cancel a job that others may share. So
+  // does another caller that has got room first, whose job may take all that there is.
   static void StopWaitingForRoom(void* ticket) {
     Flight& flight = *static_cast<Flight*>(ticket);
     Engine& pool = flight.engine();
@@ -77,7 +76,6 @@ class Flight final : public ResultTicket {
 
   // Those who have joined meanwhile get the exception too. The pusher reads it.
   void FailToStart(std::exception_ptr error) noexcept {
-    if (!key_) return;
     Land();
     {
       const EngineLock lock(engine());
@@ -103,7 +101,16 @@ Receipt Launch(Target target, FlightTable::Use& key, const Offer& offer,
   std::optional<os::StopCallback> on_stop;
   if (os::CanStop(options.stop))
     on_stop.emplace(options.stop, &Flight::StopWaitingForRoom, &flight);
-  return flight.Start(push, offer, key, own);
+  FlightTable::Caller caller(own);
+  Receipt job = key.JoinOrList(caller);
+  if (job.Valid()) return job;
+  const auto wake_others = [&] {
+    for (const Pinned& other : caller.overtaken) {
+      Flight::StopWaitingForRoom(static_cast<Flight*>(other.get()));
+    }
+  };
+  RunThen([&] { job = flight.Start(push, offer, key, caller); }, wake_others);
+  return job;
 }
 
 }  // namespace

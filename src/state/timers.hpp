@@ -134,20 +134,23 @@ class Timers {
   //
   // A chore is user code that a timer has called for: the drop of a job that has expired or is
   // shed, or the firing of a token. The dispatcher must not run those, so it has threads started
-  // for them. They also do what a thread that sets a promise must not.
+  // for them. They also do what a thread that sets a promise, or calls Then, must not.
 
   bool HasChores() const {
-    return !expired_.Empty() || !shed_.Empty() || !chores_.Empty() || HasOverrun();
+    return !expired_.Empty() || !shed_.Empty() || !skipped_.Empty() || !chores_.Empty() ||
+           HasOverrun();
   }
   // The same, with those that have been taken and have not ended.
   bool HasChoresUnderWay() const { return HasChores() || chores_ended_ != chores_taken_; }
   bool HasOverrun() const { return !overrun_.Empty(); }
   std::uint64_t chores_taken() const { return chores_taken_; }
   std::uint64_t overruns_taken() const { return overruns_taken_; }
-  // Its verdict is kExpired or kFull.
+  // Its verdict is kExpired, kFull or kCancelled.
   void AddDrop(TakenJob job) {
-    (job.verdict == Status::kFull ? shed_ : expired_)
-        .Push(std::move(job.ticket), std::move(job.slot));
+    DropList& list = job.verdict == Status::kExpired ? expired_
+                     : job.verdict == Status::kFull  ? shed_
+                                                     : skipped_;
+    list.Push(std::move(job.ticket), std::move(job.slot));
     WakeChoreThread();
   }
   // For a job that has passed its time limit.
@@ -165,7 +168,10 @@ class Timers {
   }
   // CountChoreEnded must follow each chore that these three give.
   bool PopDrop(TakenJob& job) {
-    if (!expired_.Pop(job, Status::kExpired) && !shed_.Pop(job, Status::kFull)) return false;
+    if (!expired_.Pop(job, Status::kExpired) && !shed_.Pop(job, Status::kFull) &&
+        !skipped_.Pop(job, Status::kCancelled)) {
+      return false;
+    }
     ++chores_taken_;
     return true;
   }
@@ -204,6 +210,7 @@ class Timers {
   List<JobAlarm> overrun_;
   DropList expired_;
   DropList shed_;
+  DropList skipped_;
   std::size_t limit_ticks_ = 0;
   List<Chore, Chore> chores_;
   std::uint64_t chores_taken_ = 0;

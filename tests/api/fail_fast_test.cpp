@@ -84,5 +84,31 @@ TEST_CASE("P7: a task gets std::logic_error once its WhenAny has only a job of i
   CHECK_THROWS_WITH(result.Get(), "jobpool: a job waits for a later job of its own key");
 }
 
+TEST_CASE("WhenAll with cancel_on_error hears of a failure through Then with no worker free") {
+  Pool pool(1);
+  Gate started;
+  Future<int> running = pool.Submit(RunUntilStopped{&started});
+  started.Wait();
+  Promise<int> failing(pool);
+  SUBCASE("it has failed already") { failing.Fail(Oops()); }
+  SUBCASE("it fails later") {}
+  auto all =
+      WhenAll(VectorOf(std::move(running), failing.GetFuture().Then(Twice).Then(Twice)), kFailFast);
+  failing.Fail(Oops());
+  CHECK_THROWS_WITH(all.Get(), "oops");
+}
+
+TEST_CASE("WhenAll with cancel_on_error starts no queued job after a failure behind a Then") {
+  Pool pool(1);
+  Blocker blocker(pool);
+  Future<void> failing = pool.Submit(VoidJob(Throw{"oops"}));
+  Fate fate;
+  Future<void> queued = pool.Submit(Probe(fate));
+  auto all = WhenAll(VectorOf(std::move(failing).Then(Nothing()), std::move(queued)), kFailFast);
+  blocker.Open();
+  CHECK_THROWS_WITH(all.Get(), "oops");
+  CHECK(fate.DroppedAs(Status::kCancelled));
+}
+
 }  // namespace
 }  // namespace jobpool::test::sharing

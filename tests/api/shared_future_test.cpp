@@ -223,5 +223,34 @@ TEST_CASE("A long chain of shared futures needs no stack to end, fail or be canc
   CHECK(last.Ready());
 }
 
+TEST_CASE("A Then that throws leaves no reader behind") {
+  Pool pool(1);
+  Promise<int> promise(pool);
+  SharedFuture<int> shared = promise.GetFuture().Share();
+  const std::string too_long(100'000, 'x');
+  CHECK_THROWS_AS(static_cast<void>(shared.Then(Twice, {.label = too_long})),
+                  std::invalid_argument);
+  Future<int> only_reader = std::exchange(shared, {}).Then(Twice);
+  only_reader.Cancel();
+  CHECK(promise.Token().stop_requested());
+}
+
+TEST_CASE("P7: a task gets std::logic_error for a cycle through any reader of a shared future") {
+  Pool pool(1);
+  Future<int> last_reader;
+  Blocker blocker(pool);
+  const IntTask task = [&]() -> Task<int> {
+    // The search for a cycle gives up early only if it has more to look at.
+    Future<int> chain = std::move(last_reader).Then(Twice).Then(Twice).Then(Twice);
+    CHECK_THROWS_AS(co_await chain, std::logic_error);
+    co_return 1;
+  };
+  const SharedFuture<int> shared = pool.Submit(task).Share();
+  Future<int> first_reader = shared.Then(Twice);
+  last_reader = shared.Then(Twice);
+  blocker.Open();
+  CHECK(first_reader.Get() == 2);
+}
+
 }  // namespace
 }  // namespace jobpool::test::sharing

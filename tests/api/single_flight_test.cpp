@@ -186,5 +186,28 @@ TEST_CASE("No two flights of one key run at once, however many threads ask") {
   });
 }
 
+TEST_CASE("Callers that wait for room all join the job of the first that gets some") {
+  constexpr std::size_t kCallers = 4;
+  Pool pool({.workers = 2, .cost_capacity = 10});
+  SingleFlight<int, int> flights;
+  Blocker blocker(pool.JobQueue(), 1, {.cost = 10});
+  Latch all_have_joined(kCallers);
+  std::atomic<int> runs = 0;
+  const IntJob job = [&] {
+    all_have_joined.Wait();
+    return ++runs;
+  };
+  const std::jthread opener([&] {
+    CHECK(AwaitBlockedPushers(pool, kCallers));
+    blocker.Open();
+  });
+  InParallel(kCallers, [&](int /*caller*/) {
+    const SharedFuture<int> value = flights.Submit(pool, 1, job, {.cost = 10});
+    all_have_joined.CountDown();
+    CHECK(value.Get() == 1);
+  });
+  CHECK(pool.Stats().refused == 0);
+}
+
 }  // namespace
 }  // namespace jobpool::test::sharing
