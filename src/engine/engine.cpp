@@ -1,54 +1,15 @@
+// The engine's steps while jobs come and go: the commit, sleeping, and accepting and taking a job.
 #include "engine/engine.hpp"
-#include "engine/shedder.hpp"
 
+#include <os/compiler.hpp>
 #include <os/lock.hpp>
 
-#include "base/check.hpp"
-#include "engine/engine_lock.hpp"
-#include "job/inside.hpp"
 #include "policy/tuning.hpp"
-#include "policy/wake_rule.hpp"
 
 #include <algorithm>
 #include <utility>
 
 namespace jobpool::detail {
-
-Engine::Engine(Options& options, DispatcherMain main)
-    : config_(options),
-      identity_(*this),
-      dispatcher_main_(main),
-      test_time_(options.clock != nullptr ? Ref<TestTime>(TestTime::Of(*options.clock))
-                                          : Ref<TestTime>()),
-      hooks_(options, config_.name),
-      recent_limit_(options.workers),
-      ticket_memory_(config_.shards),
-      sharded_refs_(*this, config_.shards),
-      workers_(effects_, {.limit = options.workers,
-                          .cpus = config_.cpus,
-                          .floor = config_.min_workers.value_or(SIZE_MAX),
-                          .idle_ones_retire = config_.IdleWorkersRetire()}),
-      fork_board_(effects_),
-      backlog_(effects_, options.queue_capacity, config_.cpus,
-               test_time() != nullptr ? test_time_->pool_clock() : PoolClock()),
-      lifecycle_(effects_),
-      admission_(effects_, backlog_.schedule(), config_.cpus, options.cost_capacity),
-      leases_({effects_, lifecycle_, workers_, backlog_, admission_, fork_board_}, mutex_,
-              identity_, config_.cpus),
-      timers_(effects_) {
-  SetUp(LaneOrOwn(nullptr),
-        {.max_per_key = options.max_per_key, .target_wait = options.target_wait});
-}
-
-void Engine::SetUp(LaneState& lane, const LaneOptions& options) {
-  const bool sheds = options.target_wait.count() != 0;
-  lane.needs_extras = sheds || pool_clock().IsForTests();
-  if (!sheds && options.cost_capacity == kUnlimited && options.max_per_key == kUnlimited) return;
-  lane.limits =
-      std::make_unique<LaneLimits>(LaneLimits{{options.cost_capacity},
-                                              options.max_per_key,
-                                              Shedder::Make(*this, lane, options.target_wait)});
-}
 
 // --- The commit ---
 
@@ -137,24 +98,6 @@ JOBPOOL_NOINLINE void Engine::WakeSleepers() NO_THREAD_SAFETY_ANALYSIS {
       mutex_.Wake(sleeper->parker);
     }
   }
-}
-
-// Test builds check these at each unlock. src/README.md lists them.
-void Engine::CheckInvariants() const {
-  const WorkerCounts& counts = workers_.counts();
-  JOBPOOL_CHECK(!CanUseAnotherWorker(counts, demand()) || counts.searching != 0 ||
-                demand().watched || !dispatcher_.asleep);
-  JOBPOOL_CHECK(counts.busy + counts.searching + counts.free + counts.starting <= counts.threads);
-  JOBPOOL_CHECK(counts.arriving <= counts.busy + counts.starting);
-  const Counters totals = backlog_.Totals();
-  const std::uint64_t known =
-      totals.succeeded + totals.failed + totals.dropped + backlog_.QueuedJobs();
-  JOBPOOL_CHECK(known <= totals.accepted);
-  JOBPOOL_CHECK(totals.accepted <=
-                known + counts.busy + workers_.inline_slots() + leases_.outboxes().running());
-  JOBPOOL_CHECK(leases_.AreAllAllowed());
-  JOBPOOL_CHECK(backlog_.lineup().between_jobs() <= counts.busy);
-  JOBPOOL_CHECK(lifecycle_.IsOpen() || admission_.AllBlocked() == 0);
 }
 
 // --- Sleeping ---
@@ -355,90 +298,6 @@ void Engine::Register(Mailbox& mailbox, bool spins) {
   mailbox.state.spare_batches.Clear();
   mailbox.state.spare_frames.Clear();
   workers_.Register(mailbox, spins, lifecycle_.phase() == Phase::kStopping);
-}
-
-// --- The pool's and the lanes' settings and life ---
-
-void Engine::Tune(std::size_t workers) {
-  workers_.SetLimit(workers);
-  recent_limit_.Store<os::kRelaxed>(workers);
-  schedule().watches().Fire(Subject::Pool());
-  // The limit is a part of each lane's bound on tasks.
-  for (LaneState* lane = schedule().FirstLane(); lane != nullptr && admission_.blocked() != 0;
-       lane = Schedule::LaneAfter(*lane)) {
-    admission_.Review(*lane);
-  }
-}
-
-void Engine::SetPaused(bool paused) {
-  if (lifecycle_.IsOpen()) schedule().SetPaused(paused);
-}
-
-void Engine::SetPaused(LaneState& lane, bool paused) {
-  if (!lifecycle_.IsClosed(lane)) schedule().SetPaused(lane, paused);
-}
-
-bool Engine::BeginDrain() {
-  leases_.CloseWindows();
-  if (!lifecycle_.Close()) return false;
-  for (LaneState* lane = schedule().FirstLane(); lane != nullptr;
-       lane = Schedule::LaneAfter(*lane)) {
-    EndPauseAndDismissPushers(*lane);
-  }
-  schedule().SetPaused(false);
-  timers_.UnsetOtherTicks();
-  return true;
-}
-
-bool Engine::BeginDrain(LaneState& lane) {
-  leases_.CloseWindows();
-  if (!lifecycle_.Close(lane)) return false;
-  EndPauseAndDismissPushers(lane);
-  return true;
-}
-
-void Engine::EndPauseAndDismissPushers(LaneState& lane) {
-  admission_.Dismiss(lane);
-  if (lane.paused()) schedule().SetPaused(lane, false);
-}
-
-void Engine::AdvancePhase() {
-  backlog_.CatchUp();
-  if (workers_.counts().starting != 0) return;
-  const bool open = lifecycle_.IsOpen();
-  if (!open || workers_.counts().threads >= workers_.Floor()) lifecycle_.EndOpening();
-  if (open || !Idle() || admission_.reserved() != 0 || !promises_.LetPoolStop()) return;
-  lifecycle_.Advance(Phase::kStopping);
-  backlog_.EndCancel();
-  timers_.idle_chore_threads().WakeAll(effects_);
-}
-
-// on_error may push a job, for which the hook throws again.
-JOBPOOL_NOINLINE void Engine::ReportFromContextHook() noexcept {
-  bool& is_reporting = ThisThread().reports_context_hook;
-  if (std::exchange(is_reporting, true)) return PrintError(config_.name, std::current_exception());
-  Report(std::current_exception());
-  is_reporting = false;
-}
-
-void Engine::Report(std::exception_ptr error) {
-  const Ref<Engine> keep(*this);  // The hook may destroy the Pool.
-  const EngineLock lock(*this);
-  lock.InForkedChild() ? PrintError(config_.name, error) : ReportUnderLock(std::move(error));
-}
-
-void Engine::ReportUnderLock(std::exception_ptr error) {
-  if (lifecycle_.phase() == Phase::kOpening || lifecycle_.phase() >= Phase::kJoining) {
-    const EngineUnlock unlocked(*this);
-    return PrintError(config_.name, std::exchange(error, nullptr));
-  }
-  Slot slot = workers_.AcquireInline();
-  {
-    const EngineUnlock unlocked(*this);
-    const Inside inside(identity_);
-    hooks_.Error(std::exchange(error, nullptr));
-  }
-  workers_.Release(std::move(slot));
 }
 
 }  // namespace jobpool::detail

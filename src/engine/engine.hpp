@@ -46,7 +46,7 @@ namespace jobpool::detail {
 enum class Haste { kNone, kPrompt, kUrgent };
 
 // The owners wake nobody. They record the effects of their changes, and the engine commits those
-// before each unlock: it opens or closes the ring, grants room, sends for a worker, wakes waiters
+// before each unlock: it grants room, opens or closes the leases, sends for a worker, wakes waiters
 // and re-arms the timer. So whoever has the lock may call any owner, and has nothing to announce.
 //
 // The lock also guards the pool's tickets and batches. No user code runs under it (P9). A function
@@ -71,7 +71,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   os::Thread& dispatcher_thread() { return dispatcher_thread_; }
   // Whether this process is a child of the one that made the pool. The lock may be held for ever
   // there, and the rest of the state may be half changed.
-  bool InForkedChild() const { return origin_.Forked(); }
+  bool InForkedChild() const { return fork_detector_.Forked(); }
   // What Cancel fires, for a thread that is running one of the pool's jobs or forks.
   const os::StopSource& stop() const NO_THREAD_SAFETY_ANALYSIS { return lifecycle_.stop(); }
   // These three are as of a moment ago.
@@ -257,6 +257,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
 
   // --- What Pool's and Lane's methods do without letting go of the lock ---
 
+  // These three are in setup.cpp, and the three after them in shutdown.cpp.
   void Tune(std::size_t workers) REQUIRES(this);
   void SetPaused(bool paused) REQUIRES(this);
   void SetPaused(LaneState& lane, bool paused) REQUIRES(this);
@@ -294,7 +295,7 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
 
   // These are only read while jobs run. They are kept off the line of the reference count.
   alignas(os::kCacheLine) const Config config_;
-  const os::ForkDetector origin_;
+  const os::ForkDetector fork_detector_;
   const PoolIdentity identity_;
   const DispatcherMain dispatcher_main_;
   const Ref<TestTime> test_time_;

@@ -90,6 +90,41 @@ Status AwaitRelease(Engine& engine, os::Time deadline) REQUIRES(engine) {
 
 }  // namespace
 
+bool Engine::BeginDrain() {
+  leases_.CloseWindows();
+  if (!lifecycle_.Close()) return false;
+  for (LaneState* lane = schedule().FirstLane(); lane != nullptr;
+       lane = Schedule::LaneAfter(*lane)) {
+    EndPauseAndDismissPushers(*lane);
+  }
+  schedule().SetPaused(false);
+  timers_.UnsetOtherTicks();
+  return true;
+}
+
+bool Engine::BeginDrain(LaneState& lane) {
+  leases_.CloseWindows();
+  if (!lifecycle_.Close(lane)) return false;
+  EndPauseAndDismissPushers(lane);
+  return true;
+}
+
+void Engine::EndPauseAndDismissPushers(LaneState& lane) {
+  admission_.Dismiss(lane);
+  if (lane.paused()) schedule().SetPaused(lane, false);
+}
+
+void Engine::AdvancePhase() {
+  backlog_.CatchUp();
+  if (workers_.counts().starting != 0) return;
+  const bool open = lifecycle_.IsOpen();
+  if (!open || workers_.counts().threads >= workers_.Floor()) lifecycle_.EndOpening();
+  if (open || !Idle() || admission_.reserved() != 0 || !promises_.LetPoolStop()) return;
+  lifecycle_.Advance(Phase::kStopping);
+  backlog_.EndCancel();
+  timers_.idle_chore_threads().WakeAll(effects_);
+}
+
 void OpenPool(Engine& engine) {
   Lifecycle& lifecycle = engine.lifecycle();
   while (lifecycle.phase() != Phase::kReleased) {

@@ -1,45 +1,20 @@
-#include "engine/run_leased.hpp"
-
+// A worker's loop over the jobs of the lineup, which it draws and ends without the lock.
 #include <os/compiler.hpp>
 
 #include "base/run_then.hpp"
+#include "engine/draw_job.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/execution.hpp"
 #include "engine/run.hpp"
+#include "engine/run_leased.hpp"
 #include "job/inside.hpp"
 #include "policy/tuning.hpp"
 
-#include <concepts>
 #include <optional>
 #include <utility>
 
 namespace jobpool::detail {
 namespace {
-
-// Once a lease has run out, the workers are ahead of the pushers, who had better finish their
-// burst.
-Haste HasteToRefill(Draw::Kind drawn) {
-  return Draw::IsCell(drawn) ? Haste::kUrgent : Haste::kNone;
-}
-
-// Draws a job with `take`, and calls `refill` with anything else that it draws but kNothing.
-// Returns whether there was one.
-template <std::invocable<bool> Take, std::invocable<Draw::Kind> Refill>
-bool DrawJob(Take take, Refill refill) {
-  for (bool has_refilled = false;; has_refilled = true) {
-    const Draw::Kind drawn = take(has_refilled);
-    if (drawn == Draw::Kind::kCell) [[likely]] {
-      return true;
-    }
-    if (drawn != Draw::Kind::kNothing) refill(drawn);
-    if (drawn != Draw::Kind::kNothingYet) return drawn != Draw::Kind::kNothing;
-  }
-}
-
-JOBPOOL_NOINLINE void RefillRing(Engine& engine, Draw::Kind drawn) {
-  const EngineLock lock(engine, HasteToRefill(drawn));
-  engine.RefillRing();
-}
 
 JOBPOOL_NOINLINE void RefillLineup(Engine& engine, Draw::Kind drawn) {
   const EngineLock lock(engine, HasteToRefill(drawn));
@@ -170,37 +145,6 @@ class LineupRun {
 static_assert(tuning::kPlannedTime <= LineupEntry::kLongestTimed);
 
 }  // namespace
-
-// Taking a job from the ring also counts the one before it as having succeeded, so only the last
-// ends under the lock. A worker is inside its pool anyway, and nobody can ask about a plain job, so
-// it needs no Inside.
-JOBPOOL_FLATTEN void RunPlainJobs(Engine& engine, TakenJob& job, const WaitGroup* until_zero) {
-  Status status = Status::kFailed;
-  const auto run = [&]() REQUIRES(engine) {
-    ThreadState& thread = engine.identity().CallingThread();
-    const ActivityScope activity(thread.worker, ActivityOf(engine, nullptr));
-    FrontRing::Shared* const ring = engine.OpenRing();
-    const EngineUnlock unlocked(engine);
-    Status last = Status::kOk;
-    const auto take = [&](bool has_refilled) { return ring->TryTake(job.box, has_refilled); };
-    const auto refill = [&](Draw::Kind drawn) {
-      if (drawn != Draw::Kind::kCellAfterWait) RefillRing(engine, drawn);
-    };
-    do {
-      ++thread.jobs_begun;
-      last = Execution::RunQuickly(engine, job.box, true);
-      CheckForLostTask(engine, thread, last == Status::kOk);
-      if (ring == nullptr || last != Status::kOk) break;
-      if (until_zero != nullptr && until_zero->IsZero()) break;
-    } while (DrawJob(take, refill));
-    status = last;
-  };
-  const auto finish = [&]() REQUIRES(engine) {
-    engine.backlog().Finish(nullptr, status);
-    engine.Release(std::move(job.slot));
-  };
-  RunThen(run, finish);
-}
 
 void RunLineup(Engine& engine, LineupRing& lineup,
                const WaitGroup* until_zero) NO_THREAD_SAFETY_ANALYSIS {
