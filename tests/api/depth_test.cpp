@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "api/fixtures.hpp"
+#include "api/task_fixtures.hpp"
 
 #if defined(_MSC_VER)
 #include <malloc.h>
@@ -137,19 +138,7 @@ TEST_CASE("P7: the first nested job gets more stack too, if its waiter has used 
   CHECK(pool.Submit([&] { return WithStackUsed(kSmallStack / 16 * 13, wait); }).Get() == 7);
 }
 
-struct Detached {
-  // NOLINTBEGIN(readability-identifier-naming): the names are the language's.
-  struct promise_type {
-    Detached get_return_object() { return {}; }
-    std::suspend_never initial_suspend() { return {}; }
-    std::suspend_never final_suspend() noexcept { return {}; }
-    void return_void() {}
-    void unhandled_exception() { std::terminate(); }
-  };
-  // NOLINTEND(readability-identifier-naming)
-};
-
-Detached CancelWhenDropped(Future<int>& awaited, Future<int>& next) {
+Eager CancelWhenDropped(Future<int>& awaited, Future<int>& next) {
   try {
     co_await awaited;
     co_return;

@@ -60,4 +60,12 @@ inline void StartJob(Rig& rig, const Latch& gate, Body body) {
   CurrentRules().searching = true;
 }
 
+// Has a worker call `body`, and waits for the pool to be idle.
+inline void OnAWorker(Rig& rig, Body body) {
+  Latch gate;
+  StartJob(rig, gate, std::move(body));
+  gate.CountDown();
+  rig->WaitIdle();
+}
+
 }  // namespace schedules

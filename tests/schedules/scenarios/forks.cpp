@@ -12,14 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Runs `body` as a job, and waits for the pool to be idle.
-void RunJob(Rig& rig, Body body) {
-  Latch gate;
-  StartJob(rig, gate, std::move(body));
-  gate.CountDown();
-  rig->WaitIdle();
-}
-
 // The int that `body` throws, or 0.
 int Thrown(const Body& body) {
   try {
@@ -47,12 +39,12 @@ SCENARIO(P4AForkRacesTheLastWorkerGoingToSleep, kSmall) {
 // thief has given up in between.
 SCENARIO(P4AForkRacesAThiefThatGivesUp, kSmall) {
   Rig rig(2, 1);
-  RunJob(rig, [&] { Fork(*rig), ForkApart(*rig); });
+  OnAWorker(rig, [&] { Fork(*rig), ForkApart(*rig); });
 }
 
 SCENARIO(P4AForkFollowsOneThatWasStolen, kSmall) {
   Rig rig(2, 1);
-  RunJob(rig, [&] { ForkApart(*rig), ForkApart(*rig); });
+  OnAWorker(rig, [&] { ForkApart(*rig), ForkApart(*rig); });
 }
 
 SCENARIO(P4AForkReachesAWorkerThatHasPlainJobsToGoOnWith, kLarge) {
@@ -76,14 +68,14 @@ SCENARIO(P4AForkReachesAWorkerThatHasPlainJobsToGoOnWith, kLarge) {
 SCENARIO(P4LeavesMeet, kLarge) {
   Latch meeting(4);
   Rig rig(4, 0);
-  RunJob(rig, [&] { Tree(*rig, 2, meeting.Meeter()); });
+  OnAWorker(rig, [&] { Tree(*rig, 2, meeting.Meeter()); });
 }
 
 // One is for the owner's next fork, and one for the first that the stolen branch will make.
 SCENARIO(P4AThiefWakesTwoWorkersBeforeItRunsItsBranch, kLarge) {
   Rig rig(4, 0);
   const Body stolen = [&] { EXPECT(rig.Awake() >= std::min<std::size_t>(CurrentRules().cpus, 4)); };
-  RunJob(rig, [&] {
+  OnAWorker(rig, [&] {
     ForkApart(
         *rig, [] {}, stolen);
   });
@@ -91,7 +83,7 @@ SCENARIO(P4AThiefWakesTwoWorkersBeforeItRunsItsBranch, kLarge) {
 
 SCENARIO(P4AForkGrowsAnElasticPool, kSmall) {
   Rig rig({.workers = 2, .min_workers = 0, .idle_timeout = std::chrono::nanoseconds::max()});
-  RunJob(rig, [&] { ForkApart(*rig); });
+  OnAWorker(rig, [&] { ForkApart(*rig); });
 }
 
 SCENARIO(P4ALoopGrowsAnElasticPoolThatIsShrinking, kLarge) {
@@ -106,7 +98,7 @@ SCENARIO(P4ALoopGrowsAnElasticPoolThatIsShrinking, kLarge) {
 
 SCENARIO(P17AStealRacesATakeBack, kSmall) {
   Rig rig(2, 1);
-  RunJob(rig, [&] {
+  OnAWorker(rig, [&] {
     bool ended = false;
     Fork(
         *rig, [] {}, [&] { Step(), ended = true; });
@@ -117,7 +109,7 @@ SCENARIO(P17AStealRacesATakeBack, kSmall) {
 SCENARIO(P10P17ATreeRunsEachLeafOnceAndThePoolThenSleeps, kLarge) {
   Rig rig(3, 1);
   int leaves = 0;
-  RunJob(rig, [&] {
+  OnAWorker(rig, [&] {
     Tree(*rig, 3, [&] { Step(), ++leaves; });
     EXPECT(leaves == 8);
   });
@@ -132,7 +124,7 @@ SCENARIO(P10P17ATreeRunsEachLeafOnceAndThePoolThenSleeps, kLarge) {
 
 SCENARIO(P17AJoinerHelpsItsThief, kSmall) {
   Rig rig(2, 1);
-  RunJob(rig, [&] {
+  OnAWorker(rig, [&] {
     ForkApart(
         *rig, [] {}, [&] { ForkApart(*rig); });
   });
@@ -146,7 +138,7 @@ SCENARIO(P17TwoWorkersHelpEachOtherInTurn, kLarge) {
       ForkApart(
           *rig, [] {}, [&] { descend(left - 1); });
   };
-  RunJob(rig, [&] { descend(4); });
+  OnAWorker(rig, [&] { descend(4); });
 }
 
 SCENARIO(P17AJoinerRunsNoOtherJobOrFork, kLarge) {
@@ -172,7 +164,7 @@ SCENARIO(P17AJoinerRunsNoOtherJobOrFork, kLarge) {
 
 SCENARIO(P8TheFirstBranchThrows, kSmall) {
   Rig rig(2, 1);
-  RunJob(rig, [&] {
+  OnAWorker(rig, [&] {
     bool running = false;
     const Body second = [&] { running = true, Step(), running = false; };
     EXPECT(Thrown([&] {
@@ -186,7 +178,7 @@ SCENARIO(P8TheFirstBranchThrows, kSmall) {
 
 SCENARIO(P8TheSecondBranchThrows, kSmall) {
   Rig rig(2, 1);
-  RunJob(rig, [&] {
+  OnAWorker(rig, [&] {
     EXPECT(Thrown([&] {
              Fork(
                  *rig, [] {}, [] { throw 2; });
@@ -202,7 +194,7 @@ SCENARIO(P8BothBranchesThrowAndTheEarlierIsRethrown, kLarge) {
            }});
   const Body early = [] { throw 1; };
   const Body late = [] { Settle(), throw 10; };
-  RunJob(rig, [&] {
+  OnAWorker(rig, [&] {
     EXPECT(Thrown([&] { ForkApart(*rig, early, late); }) == 1 && reported == 10);
     EXPECT(Thrown([&] { ForkApart(*rig, late, early); }) == 1 && reported == 20);
     EXPECT(Thrown([&] { ForkApart(*rig, early, early); }) == 1 && reported == 21);
@@ -211,7 +203,7 @@ SCENARIO(P8BothBranchesThrowAndTheEarlierIsRethrown, kLarge) {
 
 SCENARIO(P8EachExceptionOfALoopIsHeardOnce, kLarge) {
   Rig rig(3, 1);
-  RunJob(rig, [&] {
+  OnAWorker(rig, [&] {
     int thrown = 0;
     EXPECT(Thrown([&] { Loop(rig, 6, [&](int i) { i % 2 == 0 ? Step() : throw ++thrown; }); }) > 0);
     EXPECT(rig.Errors() == thrown - 1);
@@ -220,7 +212,7 @@ SCENARIO(P8EachExceptionOfALoopIsHeardOnce, kLarge) {
 
 SCENARIO(P8AStolenBranchEndsItsThread, kLarge) {
   Rig rig(2, 1);
-  RunJob(rig, [&] {
+  OnAWorker(rig, [&] {
     EXPECT(Throws<std::runtime_error>([&] {
       ForkApart(
           *rig, [] {}, EndThread);
@@ -231,7 +223,7 @@ SCENARIO(P8AStolenBranchEndsItsThread, kLarge) {
 
 SCENARIO(P8P17AnOwnerThatEndsItsThreadWaitsForItsThief, kLarge) {
   Rig rig(2, 1);
-  RunJob(rig, [&] {
+  OnAWorker(rig, [&] {
     ForkApart(*rig, EndThread, [&] {
       Settle();
       EXPECT(rig.Errors() == 0);
@@ -246,7 +238,7 @@ SCENARIO(P8P17AnOwnerThatEndsItsThreadWaitsForItsThief, kLarge) {
 SCENARIO(P8P17APartThatAnOwnerHelpsWithEndsItsThread, kLarge) {
   Rig rig(2, 1);
   bool thief_heard = false;
-  RunJob(rig, [&] {
+  OnAWorker(rig, [&] {
     ForkApart(
         *rig, [] {},
         [&] {

@@ -49,14 +49,6 @@ class TrackedGraph {
   std::list<Entry> entries_;
 };
 
-// Has a worker call `body`, and waits for the pool to be idle.
-void OnAWorker(Rig& rig, Body body) {
-  Latch gate;
-  StartJob(rig, gate, std::move(body));
-  gate.CountDown();
-  rig->WaitIdle();
-}
-
 // Adds two steps, of which the run's own thread gets the first and a helper the second.
 std::array<TrackedGraph::Entry*, 2> AddApart(TrackedGraph& steps, Latch& taken, const Body& own,
                                              const Body& helpers) {

@@ -70,4 +70,11 @@ void ForEveryN(Resource resource, const std::function<void(Fault&)>& scenario) {
   }
 }
 
+void ForEveryShortage(const std::function<void(Fault&)>& scenario) {
+  for (const Resource resource : {Resource::kMemory, Resource::kThreads}) {
+    INFO("short of ", doctest::String(resource == Resource::kMemory ? "memory" : "threads"));
+    ForEveryN(resource, scenario);
+  }
+}
+
 }  // namespace jobpool::test

@@ -36,5 +36,7 @@ class Fault {
 // than N of the resource. Checks that no run leaves memory or a thread behind, and that at least
 // one met its fault.
 void ForEveryN(Resource resource, const std::function<void(Fault&)>& scenario);
+// The same for memory, and then for threads.
+void ForEveryShortage(const std::function<void(Fault&)>& scenario);
 
 }  // namespace jobpool::test

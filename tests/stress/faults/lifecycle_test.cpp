@@ -35,14 +35,11 @@ struct Hooks {
 
 // Also checks that every worker that started was stopped.
 void ForEveryFault(const std::function<void(Fault&, Hooks&)>& scenario) {
-  for (const Resource resource : {Resource::kMemory, Resource::kThreads}) {
-    INFO("short of ", doctest::String(resource == Resource::kMemory ? "memory" : "threads"));
-    ForEveryN(resource, [&](Fault& fault) {
-      Hooks hooks;
-      scenario(fault, hooks);
-      CHECK(hooks.live_workers == 0);
-    });
-  }
+  ForEveryShortage([&](Fault& fault) {
+    Hooks hooks;
+    scenario(fault, hooks);
+    CHECK(hooks.live_workers == 0);
+  });
 }
 
 constexpr std::optional<std::size_t> kMinWorkers[] = {std::nullopt, 0, 2};

@@ -36,10 +36,6 @@ struct LargeJob : TalliedJob {
   using TalliedJob::TalliedJob;
   std::array<char, 200> ballast{};
 };
-struct StoppableJob : TalliedJob {
-  using TalliedJob::TalliedJob;
-  void operator()(const std::stop_token&) const { TalliedJob::operator()(); }
-};
 struct RiskyMoveJob : TalliedJob {
   using TalliedJob::TalliedJob;
   // NOLINTNEXTLINE(performance-noexcept-move-constructor): that is the shape under test.

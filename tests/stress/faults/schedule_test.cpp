@@ -28,18 +28,6 @@ using namespace std::chrono_literals;
 
 constexpr const char* kLongText = "a text too long for a small string";
 
-struct TalliedJobWithToken : TalliedJob {
-  using TalliedJob::TalliedJob;
-  void operator()(const std::stop_token&) const { TalliedJob::operator()(); }
-};
-
-void ForEveryShortage(const std::function<void(Fault&)>& scenario) {
-  for (const Resource resource : {Resource::kMemory, Resource::kThreads}) {
-    INFO("short of ", doctest::String(resource == Resource::kMemory ? "memory" : "threads"));
-    ForEveryN(resource, scenario);
-  }
-}
-
 TEST_CASE("P11: a Lane without memory throws bad_alloc, and the pool goes on") {
   ForEveryN(Resource::kMemory, [](Fault& fault) {
     Pool pool(1);
@@ -64,13 +52,13 @@ TEST_CASE("P11: a push with conditions and without memory takes no job, place or
       for (std::uint64_t i = 0; i < kPlaces; ++i) {
         const PushOptions options{
             .start_by = 1h, .key = i / 2, .start_after = 1ms, .time_limit = 1h, .label = kLongText};
-        TalliedJobWithToken job(tally);
+        StoppableJob job(tally);
         const bool pushed = fault.Survives(
             [&] { is_copied ? lane.Push(copyable, options) : lane.Push(std::move(job), options); });
         if (!is_copied) CHECK(job.Untouched() != pushed);
         if (!pushed) CHECK(lane.TryPush(std::move(job), options) == Status::kOk);
       }
-      CHECK(lane.TryPush(TalliedJobWithToken(tally)) == Status::kFull);
+      CHECK(lane.TryPush(StoppableJob(tally)) == Status::kFull);
       lane.Resume();
       CHECK(lane.WaitIdle() == Status::kOk);
       CHECK(tally.ran == kPlaces);
@@ -133,7 +121,7 @@ TEST_CASE("P11: Every without memory throws bad_alloc, or skips ticks until ther
     Pool pool(1);
     Periodic periodic;
     const bool started = fault.Survives([&] {
-      periodic = Every(pool, 100us, TalliedJobWithToken(tally), {.key = 1, .label = kLongText});
+      periodic = Every(pool, 100us, StoppableJob(tally), {.key = 1, .label = kLongText});
       // The run stays queued, so that the ticks need no more memory after it.
       pool.Pause();
       EXPECT(PollUntil([&] { return fault.HasStruck() || pool.Stats().queued != 0; }));

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <jobpool/jobpool.hpp>
+#include <stop_token>
 #include <utility>
 
 namespace jobpool::test {
@@ -31,6 +32,11 @@ class TalliedJob {
 
  private:
   Tally* tally_;
+};
+
+struct StoppableJob : TalliedJob {
+  using TalliedJob::TalliedJob;
+  void operator()(const std::stop_token&) const { TalliedJob::operator()(); }
 };
 
 }  // namespace jobpool::test

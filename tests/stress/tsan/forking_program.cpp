@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "stress/expect.hpp"
+#include "stress/tsan/payloads.hpp"
 #include "support/sync.hpp"
 
 namespace jobpool::test {
@@ -37,9 +38,6 @@ void ForkApart(Pool& pool, const Branch& first, const Branch& second) {
   ForkJoin(
       pool, [&] { meeting.Attend(), first(); }, [&] { meeting.Attend(), second(); });
 }
-
-// Long enough to live on the heap.
-std::string Text() { return std::string(100, 'x'); }
 
 // Each fork's owner writes what both branches read, and reads what they wrote.
 std::string Tree(Pool& pool, int depth, const std::string& given) {
@@ -91,19 +89,6 @@ void Loops(Pool& pool) {
   Sort(pool, texts);
   EXPECT(std::ranges::is_sorted(texts));
   EXPECT(Reduce(pool, texts, Text(), std::plus()).ends_with(texts.back()));
-}
-
-struct Failure {
-  std::string text = Text();
-};
-
-void ExpectFailure(const Branch& action) {
-  try {
-    action();
-    EXPECT(false);
-  } catch (const Failure& failure) {
-    EXPECT(failure.text == Text());
-  }
 }
 
 void Exceptions(Pool& pool) {

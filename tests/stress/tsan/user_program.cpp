@@ -22,6 +22,7 @@
 #include <vector>
 
 #include "stress/expect.hpp"
+#include "stress/tsan/payloads.hpp"
 #include "support/sync.hpp"
 
 namespace jobpool::test {
@@ -47,9 +48,6 @@ struct Cells {
     for (const long value : values) EXPECT(value == 2);
   }
 };
-
-// Long enough to live on the heap.
-std::string Text() { return std::string(100, 'x'); }
 
 void PushAndWaitIdle(Pool& pool) {
   Cells small;
@@ -126,19 +124,6 @@ void Loops(Pool& pool) {
         pool, [&] { return read++ < kJobs ? std::optional(Text()) : std::nullopt; },
         [](const std::string& text) { return text + "y"; },
         [](const std::string& text) { EXPECT(text.back() == 'y'); }, {.order = order});
-  }
-}
-
-struct Failure {
-  std::string text = Text();
-};
-
-void ExpectFailure(std::invocable auto action) {
-  try {
-    action();
-    EXPECT(false);
-  } catch (const Failure& failure) {
-    EXPECT(failure.text == Text());
   }
 }
 
