@@ -1,14 +1,12 @@
 // The command line shared by every pool's program: run one load, print "figure value" lines.
 #include <CLI/CLI.hpp>
 
-#include <algorithm>
 #include <cmath>
 #include <exception>
 #include <iomanip>
 #include <iostream>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
 #include "harness/load.hpp"
 #include "harness/measure.hpp"

@@ -7,7 +7,6 @@
 // job to stop.
 #pragma once
 
-#include <jobpool/status.hpp>
 #include <os/annotations.hpp>
 #include <os/stop.hpp>
 

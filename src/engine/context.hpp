@@ -1,8 +1,6 @@
 // How the pusher's context gets to the threads that work for its job.
 #pragma once
 
-#include <os/compiler.hpp>
-
 #include "engine/engine.hpp"
 #include "job/acceptance.hpp"
 #include "queue/fork_deque.hpp"

@@ -7,7 +7,6 @@
 #include <os/clock.hpp>
 #include <os/compiler.hpp>
 #include <os/process.hpp>
-#include <os/stop.hpp>
 
 #include "engine/context.hpp"
 #include "engine/engine.hpp"

@@ -2,7 +2,6 @@
 // back.
 #pragma once
 
-#include <os/annotations.hpp>
 #include <os/mutex.hpp>
 
 #include "base/effects.hpp"

@@ -1,8 +1,6 @@
 #include "engine/pending_push.hpp"
 #include "base/run_then.hpp"
 
-#include <os/stop.hpp>
-
 #include "engine/cancel.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/inputs.hpp"

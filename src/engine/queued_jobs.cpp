@@ -2,7 +2,6 @@
 
 #include "engine/engine_lock.hpp"
 
-#include <algorithm>
 #include <map>
 
 namespace jobpool::detail {

@@ -3,7 +3,6 @@
 
 #include <jobpool/detail/task_calls.hpp>
 #include <os/atomic.hpp>
-#include <os/clock.hpp>
 #include <os/stop.hpp>
 
 #include "engine/pinned.hpp"

@@ -20,7 +20,6 @@
 #include "job/pool_clock.hpp"
 #include "job/ticket_memory.hpp"
 
-#include <algorithm>
 #include <concepts>
 #include <cstdint>
 #include <exception>

@@ -4,7 +4,6 @@
 #include <jobpool/detail/offer.hpp>
 #include <os/atomic.hpp>
 #include <os/cache_line.hpp>
-#include <os/clock.hpp>
 #include <os/prefetch.hpp>
 
 #include "job/job_box.hpp"

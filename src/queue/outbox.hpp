@@ -6,7 +6,6 @@
 #include <os/annotations.hpp>
 #include <os/atomic.hpp>
 #include <os/cache_line.hpp>
-#include <os/clock.hpp>
 #include <os/lock.hpp>
 #include <os/mutex.hpp>
 #include <os/prefetch.hpp>
@@ -23,7 +22,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <utility>
 
 namespace jobpool::detail {
 

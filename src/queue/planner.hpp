@@ -1,10 +1,7 @@
 // Works out which jobs would be taken next, one after another, and puts them in the lineup.
 #pragma once
 
-#include <os/clock.hpp>
-
 #include "base/effects.hpp"
-#include "base/tree.hpp"
 #include "job/conditions.hpp"
 #include "queue/job_queue.hpp"
 #include "queue/lane_state.hpp"

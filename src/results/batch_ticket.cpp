@@ -1,8 +1,6 @@
 // What a batch does at each step of one of its jobs.
 #include "results/batch_ticket.hpp"
 
-#include <os/prefetch.hpp>
-
 #include "engine/engine_lock.hpp"
 #include "results/batch_state.hpp"
 

@@ -1,8 +1,6 @@
 // The jobs that go next, of any kind, leased so that workers can run them without the lock.
 #pragma once
 
-#include <os/clock.hpp>
-
 #include "base/effects.hpp"
 #include "job/end_watch.hpp"
 #include "job/taken_job.hpp"

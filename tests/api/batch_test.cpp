@@ -1,6 +1,5 @@
 // Batch and Result.
 #include <algorithm>
-#include <atomic>
 #include <optional>
 #include <ranges>
 #include <stdexcept>

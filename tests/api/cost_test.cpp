@@ -1,6 +1,5 @@
 // The bounds on cost and on the jobs of one key.
 #include <atomic>
-#include <cstdint>
 #include <jobpool/testing.hpp>
 
 #include "api/fixtures.hpp"

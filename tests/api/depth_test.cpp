@@ -1,5 +1,4 @@
 // Waits that run jobs, nested far deeper than a thread's stack would hold.
-#include <coroutine>
 #include <jobpool/coroutine.hpp>
 #include <optional>
 

@@ -1,6 +1,5 @@
 // The dispatcher keeps the timers, so no user code may hold it up. Expired jobs are dropped, and
 // time limits fire, on the chore thread.
-#include <atomic>
 #include <stdexcept>
 
 #include "api/fixtures.hpp"

@@ -1,7 +1,6 @@
 // Every kind of job, and how a job ends (P5, P9).
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <new>
 #include <stdexcept>

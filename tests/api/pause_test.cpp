@@ -1,5 +1,4 @@
 // Pause, Resume and Clear.
-#include <atomic>
 
 #include "api/fixtures.hpp"
 

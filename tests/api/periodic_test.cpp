@@ -1,5 +1,4 @@
 // Every. On the real clock, its periods come at once or never.
-#include <atomic>
 #include <jobpool/testing.hpp>
 #include <optional>
 #include <stdexcept>

@@ -1,5 +1,4 @@
 // Which job is taken next, and which blocked pusher is served next.
-#include <algorithm>
 #include <climits>
 #include <deque>
 

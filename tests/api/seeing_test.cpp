@@ -1,6 +1,4 @@
 // Labels, RunningJobs, and what on_job_end is told.
-#include <stdexcept>
-#include <type_traits>
 
 #include "api/fixtures.hpp"
 

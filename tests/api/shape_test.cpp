@@ -1,7 +1,6 @@
 // The basics, the options, and the threads that a pool is made of.
 #include <algorithm>
 #include <atomic>
-#include <optional>
 #include <set>
 #include <sstream>
 #include <stdexcept>

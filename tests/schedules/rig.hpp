@@ -10,9 +10,7 @@
 #include <cstddef>
 #include <functional>
 #include <list>
-#include <memory>
 #include <stop_token>
-#include <type_traits>
 #include <utility>
 #include <vector>
 

@@ -3,7 +3,6 @@
 #include "fixtures.hpp"
 
 #include <deque>
-#include <vector>
 
 namespace jobpool::detail {
 namespace {

@@ -12,7 +12,6 @@
 #include <iostream>
 #include <map>
 #include <mutex>
-#include <string>
 #include <string_view>
 
 namespace bench::counting {

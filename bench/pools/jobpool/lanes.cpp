@@ -8,7 +8,6 @@
 #include <cstddef>
 #include <deque>
 #include <stdexcept>
-#include <utility>
 #include <vector>
 
 #include "harness/lane_loads.hpp"

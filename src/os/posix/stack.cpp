@@ -9,7 +9,6 @@
 #endif
 
 #include <cstddef>
-#include <utility>
 
 // AddressSanitizer must be told of a change of stack. On ELF these symbols are null in a program
 // without it. Elsewhere the library can tell it only if the library was built with it too.

@@ -3,8 +3,6 @@
 
 #include "../rig.hpp"
 
-#include <optional>
-
 namespace schedules {
 namespace {
 

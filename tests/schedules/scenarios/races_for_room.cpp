@@ -2,7 +2,6 @@
 // keep full, and a push that meets another whose job is still being copied.
 #include "../composing.hpp"
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <utility>

@@ -3,7 +3,6 @@
 
 #include <jobpool/coroutine.hpp>
 
-#include <exception>
 #include <functional>
 #include <stdexcept>
 #include <utility>

@@ -5,8 +5,6 @@
 #include "../coroutines.hpp"
 
 #include <chrono>
-#include <coroutine>
-#include <functional>
 #include <utility>
 #include <vector>
 

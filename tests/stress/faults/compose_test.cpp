@@ -13,7 +13,6 @@
 #include <jobpool/coroutine.hpp>
 #include <jobpool/jobpool.hpp>
 #include <memory>
-#include <new>
 #include <optional>
 #include <stop_token>
 #include <utility>

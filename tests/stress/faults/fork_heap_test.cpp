@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <functional>
 #include <jobpool/jobpool.hpp>
-#include <ranges>
 #include <vector>
 
 #include "stress/faults/heap.hpp"

@@ -4,7 +4,6 @@
 #include <array>
 #include <chrono>
 #include <optional>
-#include <stdexcept>
 #include <utility>
 #include <vector>
 

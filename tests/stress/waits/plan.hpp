@@ -1,7 +1,6 @@
 // Random trees of composed waits, in which no wait is part of a circle.
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
