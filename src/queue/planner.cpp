@@ -85,17 +85,17 @@ void Planner::NoteGone(LaneState& lane) {
 }
 
 // A more urgent job that is ready needs no test here, because it makes its lane compete anew.
-void Planner::NoteEnlisted(Conditions& job, Arrival arrival) {
+void Planner::NoteEnlisted(Conditions& job, Cause cause) {
   LaneState& lane = *job.lane;
   bool is_foreseen = true;
-  if (arrival != Arrival::kNewest && job.ticket().InLineup()) {
+  if (cause != Cause::kNewest && job.ticket().InLineup()) {
     // Otherwise the job before it was recalled, and nobody will unblock it.
     is_foreseen = lane.is_replayed_;
   } else if (job.holds != 0 && (job.priority > priority_ || !lane.queue_.PassedAreInOrder())) {
     is_foreseen = false;
-  } else if (arrival != Arrival::kNewest && job.priority == priority_) {
+  } else if (cause != Cause::kNewest && job.priority == priority_) {
     is_foreseen =
-        arrival == Arrival::kByKey && job.number > sources_[lane.source_ - 1U].cursor.reached();
+        cause == Cause::kByKey && job.number > sources_[lane.source_ - 1U].cursor.reached();
   }
   if (!is_foreseen || (job.priority != priority_ && lane.has_local_priorities)) Outdate();
 }

@@ -65,8 +65,8 @@ class Planner {
     effects_.Add(Effects::kLease);
   }
   // A job of one of its lanes has become ready, or is now held only for its key.
-  enum class Arrival { kNewest, kByKey, kOther };
-  void NoteEnlisted(Conditions& job, Arrival arrival);
+  enum class Cause { kNewest, kByKey, kOther };
+  void NoteEnlisted(Conditions& job, Cause cause);
   void NoteCompeting(LaneState& lane, int urgency);
   // One of the lane's jobs has been drawn from the lineup, and was timed.
   void NoteLeftLineup(const LaneState& lane) {

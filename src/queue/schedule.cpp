@@ -167,7 +167,7 @@ JOBPOOL_NOINLINE void Schedule::Stand(LaneState& lane, Standing standing, int ur
 
 // On each list of held jobs the cleared ones come first, so that Clear need not search. They do
 // when it begins, and only a job whose delay is lifted moves from one such list to another.
-void Schedule::Enlist(Conditions& job, Planner::Arrival arrival) {
+void Schedule::Enlist(Conditions& job, Planner::Cause cause) {
   LaneState& lane = *job.lane;
   watches_.Fire(job.ticket());
   job.holds == 0 ? CountReady(lane) : static_cast<void>(++lane.held_count_);
@@ -175,9 +175,9 @@ void Schedule::Enlist(Conditions& job, Planner::Arrival arrival) {
     AddUncounted(job);
   } else if (job.holds == 0 || job.holds == kForKey) {
     const bool is_newest =
-        arrival == Planner::Arrival::kNewest && !lane.needs_extras && job.gate == kRateAndPause;
+        cause == Planner::Cause::kNewest && !lane.needs_extras && job.gate == kRateAndPause;
     lane.queue_.Insert(job, is_newest, ClearedBelow(lane));
-    if (lane.IsPlanned()) planner_.NoteEnlisted(job, arrival);
+    if (lane.IsPlanned()) planner_.NoteEnlisted(job, cause);
   } else if ((job.holds & kForTime) != 0) {
     lane.delayed_.PushBack(job);
   } else {
@@ -226,8 +226,8 @@ JOBPOOL_FLATTEN void Schedule::Add(Conditions& job, std::uint64_t number,
     delays_.Add(job, *due);
     if (job.by_time_of_day != 0 || due->at <= delays_.NextLook()) effects_.Add(Effects::kTimer);
   }
-  Enlist(job, number == last_arrival_ && job.begun == 0 ? Planner::Arrival::kNewest
-                                                        : Planner::Arrival::kOther);
+  Enlist(job, number == last_arrival_ && job.begun == 0 ? Planner::Cause::kNewest
+                                                        : Planner::Cause::kOther);
   ++queued_;
   in_use_ = true;
   if (!TryUpdateForNewJob(*job.lane, job)) Update(*job.lane);
@@ -255,7 +255,7 @@ void Schedule::Lift(Conditions& job, Hold hold) {
     --lane.held_count_;
     CountReady(lane);
     lane.queue_.NoteReady(job);
-    if (lane.IsPlanned()) planner_.NoteEnlisted(job, Planner::Arrival::kByKey);
+    if (lane.IsPlanned()) planner_.NoteEnlisted(job, Planner::Cause::kByKey);
     Update(lane);
     return job.ticket().OnHoldLifted();
   }
@@ -264,7 +264,7 @@ void Schedule::Lift(Conditions& job, Hold hold) {
   if (hold == kForTime) delays_.Remove(job);
   if (hold != kForKey && lane.needs_extras) job.ticket().extras()->waiting_since = clock_.Now();
   job.holds = (job.holds ^ hold) & 7;
-  if (!stays_delayed) Enlist(job, Planner::Arrival::kOther);
+  if (!stays_delayed) Enlist(job, Planner::Cause::kOther);
   Update(*job.lane);
   job.ticket().OnHoldLifted();
 }

@@ -257,7 +257,7 @@ class Schedule {
   static void PrefetchScheduled(const Ticket& ticket) {
     PrefetchTicket(reinterpret_cast<const Conditions*>(&ticket) - 1);
   }
-  void Enlist(Conditions& job, Planner::Arrival arrival);
+  void Enlist(Conditions& job, Planner::Cause cause);
   void Delist(Conditions& job);
   static void AddUncounted(Conditions& job);
   void CountReady(LaneState& lane) {

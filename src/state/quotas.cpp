@@ -30,17 +30,17 @@ bool Quotas::Serve(const Need* newcomer) {
   Claim* claim = claims_.Front();
   for (; claim != nullptr; claim = List<Claim>::After(*claim)) {
     if (newcomer != nullptr && newcomer->Outranks(claim->need)) break;
-    if (claim->state != State::kWaiting || !TakeTurn(claim->need, claim)) continue;
+    if (claim->state != State::kWaiting || !FitsThisRound(claim->need, claim)) continue;
     StopWaiting(*claim, State::kGranted);
     ReserveCost(claim->need.lane, claim->need.cost);
     effects_.Wake(claim->sleeper);
   }
-  return newcomer != nullptr && TakeTurn(*newcomer, claim);
+  return newcomer != nullptr && FitsThisRound(*newcomer, claim);
 }
 
 // Returns whether the need fits. If it does not, it closes the bound that it lacks for this round.
 // `own` is its claim, or the one that it would stand before.
-bool Quotas::TakeTurn(const Need& need, const Claim* own) {
+bool Quotas::FitsThisRound(const Need& need, const Claim* own) {
   if (LimitsKey(need) && !KeyHasPlace(need, own)) return false;
   if (need.cost == 0) return true;
   const auto fits = [&](CostBound& bound, std::size_t free) {

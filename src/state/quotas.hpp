@@ -86,7 +86,7 @@ class Quotas {
   std::size_t FreeInPool() const { return pool_.FreeBeside(schedule_.cost()); }
   static std::size_t FreeIn(const LaneState& lane);
   bool Serve(const Need* newcomer);
-  bool TakeTurn(const Need& need, const Claim* own);
+  bool FitsThisRound(const Need& need, const Claim* own);
   bool KeyHasPlace(const Need& need, const Claim* own) const;
   void Insert(Claim& claim);
   void StopWaiting(Claim& claim, Claim::State state);
