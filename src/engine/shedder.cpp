@@ -29,8 +29,7 @@ Conditions* Shedder::FirstOf(int priority) const {
       [priority](const Conditions& other) { return other.priority > priority; });
 }
 
-// Those that are spared are few or old,
-// and so are soon taken.
+// It gives up after a few spared jobs. Those are few or old, and so are soon taken.
 Conditions* Shedder::OldestOf(int priority) const {
   Conditions* job = FirstOf(priority);
   for (std::size_t left = tuning::kStepsPerLock;
@@ -41,7 +40,7 @@ Conditions* Shedder::OldestOf(int priority) const {
   return nullptr;
 }
 
-// The job to shed first of those that are more urgent than `priority`, or with none of all.
+// The job to shed first. Given a `priority`, only the jobs that are more urgent count.
 Conditions* Shedder::LeastUrgent(std::optional<int> priority) const {
   const Tree<Conditions>& ready = lane_.queue().tree();
   for (std::size_t left = tuning::kStepsPerLock; left != 0; --left) {

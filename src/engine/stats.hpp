@@ -10,7 +10,7 @@
 
 namespace jobpool::detail {
 
-// The first is as of the last Engine::CatchUp.
+// These two are as of the last Engine::CatchUp.
 PoolStats StatsOf(Engine& engine) REQUIRES(engine);
 PoolStats StatsOf(Engine& engine, const LaneState& lane) REQUIRES(engine);
 // These two take the lock.

@@ -11,8 +11,8 @@ namespace jobpool::detail {
 // Acts on some of the timers that are due, and returns whether there were any.
 bool FireTimers(Engine& engine) REQUIRES(engine);
 
-// Drops one expired job, or fires the token of one that has passed its time limit. Returns false if
-// there was none.
+// Does one chore: it fires the token of a job that has passed its time limit, runs a Chore, or
+// drops a job that has expired or is shed. Returns false if there was none.
 bool DoChore(Engine& engine) REQUIRES(engine);
 // A chore thread's life. It returns once there has been nothing to do for a while.
 void DoChores(Engine& engine) REQUIRES(engine);

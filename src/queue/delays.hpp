@@ -22,7 +22,7 @@ class Delays {
   void Unreserve() { steady_.Unreserve(); }
 
   bool Empty() const { return steady_.Empty() && by_day_.Empty(); }
-  // When to call PopDue next.
+  // When to look next for a job that is due.
   os::Time NextLook() const {
     return std::min(steady_.NextDue(), by_day_.Empty() ? os::kNever : next_look_at_day_);
   }

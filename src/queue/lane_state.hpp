@@ -168,7 +168,7 @@ class LaneState final : public RefCounted,
   std::size_t ready_count() const { return ready_count_; }
   std::size_t held_count() const { return held_count_; }
   std::size_t Queued() const { return ready_count_ + held_count_; }
-  // Those three count these too, which take no room.
+  // The branches of tasks. They are a part of the three counts above, but take no room.
   BranchCounts branches() const { return branches_; }
   // Those of the ready ones that it would let start.
   std::size_t startable() const { return startable_; }

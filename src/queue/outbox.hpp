@@ -78,9 +78,9 @@ class alignas(os::kCacheLine) Outbox {
   Outbox(std::size_t number, OutboxBoard& board, os::Atomic<std::uint64_t>& stamps)
       : stamps_(stamps), number_(number), board_(board) {}
 
-  // --- For its thread. A post returns false, and does nothing, if the lock is needed after all.
-  // ---
+  // --- For its thread ---
 
+  // A post returns false, and does nothing, if the pool's lock is needed after all.
   bool Post(ThreadState& thread, const Request& request) {
     const os::Lock lock(mutex_);
     if (!Accepts(thread, request, nullptr)) return false;

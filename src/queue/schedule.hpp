@@ -88,9 +88,9 @@ class Schedule {
   void Update(LaneState& lane, bool share_changed = false) {
     if (!lane.is_replayed_) UpdateNow(lane, share_changed);
   }
+  bool HasChangedLanes() const { return !changed_.Empty(); }
   // For the commit: a lane that has changed while pushers, forks or watches waited, or null. The
   // caller must release it.
-  bool HasChangedLanes() const { return !changed_.Empty(); }
   LaneState* PopChangedLane() {
     LaneState* const lane = changed_.PopFront();
     if (lane != nullptr) lane->is_among_changed_ = false;

@@ -169,7 +169,7 @@ class Admission {
 
   // --- Blocked pushers ---
 
-  // Those that wait for a place, and those with the ones that wait for their quotas.
+  // The first counts those that wait for a place. The second adds those that wait for a quota.
   std::size_t blocked() const { return blocked_; }
   std::size_t AllBlocked() const { return blocked_ + quotas_.waiting(); }
   // Whether one of them could use the very next worker that ends a job. If not, they need hear of

@@ -66,10 +66,10 @@ class Backlog {
   // Whether the jobs in the outboxes may go next, or will soon after the plain jobs in the ring.
   // Tickets are left there for as long as can be, since their workers may take them back.
   bool NeedsPosts() const { return schedule_.Chooses() || queue_.Empty() || queue_.IsAllInRing(); }
-  // Whether one of those is more urgent than `priority`.
+  // Whether a job that a worker could take is more urgent than `priority`.
   bool Outranks(int priority) const { return Urgency() > priority; }
   int Urgency() const;
-  // Whether one of those has been passed over ever since before the last call.
+  // Whether such a job has been passed over ever since before the last call.
   bool HasStarvedJob();
 
   // --- Counters ---
@@ -141,8 +141,8 @@ class Backlog {
     return true;
   }
   // A job that may start or has been cleared, out of order. This and Withdraw need a job that is
-  // not in the lineup: see Lineup::Reclaim. Unless it `needs_turn`, the caller has
-  // a slot of its lane already.
+  // not in the lineup: see Lineup::Reclaim. Unless it `needs_turn`, the caller has a slot of its
+  // lane already.
   void Take(Ticket& ticket, TakenJob& job, bool needs_turn) {
     if (IsCleared(ticket)) return TakeCleared(ticket, job, needs_turn);
     ticket.conditions() != nullptr ? TakeScheduled(ticket, job, needs_turn) : Withdraw(ticket, job);

@@ -1,7 +1,7 @@
 // The threads that do for the dispatcher what could hold up its timers. Each is started when
 // there is work for it, and ends when there is none.
 //
-//   A chore thread drops expired jobs, and fires the tokens of jobs that pass their time limits.
+//   A chore thread runs the user code that timers and promises call for. See state/timers.hpp.
 //   While user code keeps them all, and more chores wait, another is started.
 //   A joiner joins threads that are ending, since their thread_local destructors may be slow. No
 //   thread waits to be joined behind another, because until then it counts against the limit.

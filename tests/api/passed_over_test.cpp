@@ -1,5 +1,5 @@
-// P4 for a job that the busy workers keep passing over. The quick work goes on until it has
-// started.
+// A job that the busy workers keep passing over still gets a free worker (P4). The quick work goes
+// on until it has started.
 #include <atomic>
 
 #include "api/fixtures.hpp"

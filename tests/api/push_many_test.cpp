@@ -1,4 +1,4 @@
-// JobQueue::PushMany, which keeps P1 to P3 for each job of a range.
+// JobQueue::PushMany loses no job of a range, and keeps the queue's bound and order (P1 to P3).
 #include <algorithm>
 #include <list>
 #include <span>

@@ -162,7 +162,7 @@ class Rig {
 
   // Returns once `count` more workers are stuck on `gate`. An exhaustive search skips this.
   void Occupy(int count, const Latch& gate);
-  // Release, and what P6 says of it.
+  // Releases the pool, and checks that it has shut down as promised (P6).
   void Release();
 
   Record& Last() { return records_.back(); }

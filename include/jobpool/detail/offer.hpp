@@ -148,7 +148,8 @@ constexpr JobType Describe() {
 template <class F, class R>
 JOBPOOL_HIDDEN inline constexpr JobType kJobType = Describe<F, R>();
 
-// Whether making a T from a `Source&&` is something that P9 allows under the lock.
+// Whether a T may be made from a `Source&&` under the lock, where no user code runs but a noexcept
+// move (P9).
 template <class T, class Source>
 inline constexpr bool kConstructsUnderLock = std::is_trivially_constructible_v<T, Source> ||
                                              (std::is_same_v<Source&&, T&&> &&

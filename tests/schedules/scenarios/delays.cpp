@@ -1,4 +1,4 @@
-// P16: a delayed job is never early, and closing never waits for one. P13: it holds no worker.
+// A delayed job is never early, and closing never waits for one (P16). It holds no worker (P13).
 #include "../rig.hpp"
 
 namespace schedules {

@@ -1,4 +1,4 @@
-// Growth, expiry, Tune and Reboot, and P11: threads that fail to start.
+// Growth, expiry, Tune and Reboot, and threads that fail to start (P11).
 #include "../rig.hpp"
 
 #include <system_error>

@@ -1,4 +1,4 @@
-// Forks and loops: the deques, their wake-ups, and P17.
+// Forks and loops: the deques, their wake-ups, and that a wait runs nothing unrelated (P17).
 #include "../branch.hpp"
 #include "../fiber.hpp"
 #include "../rig.hpp"

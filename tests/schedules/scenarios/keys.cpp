@@ -1,4 +1,4 @@
-// P14: the jobs of one key run one at a time and in order, and each sees the writes before it.
+// The jobs of one key run one at a time and in order, and each sees the writes before it (P14).
 #include "../rig.hpp"
 
 #include <stdexcept>

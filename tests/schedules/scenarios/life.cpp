@@ -1,4 +1,4 @@
-// P5 to P10: waits, shutdown, and a pool that is called from inside.
+// Waits, shutdown, and a pool that is called from inside (P5 to P10).
 #include "../fiber.hpp"
 #include "../rig.hpp"
 

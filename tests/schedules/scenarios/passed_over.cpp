@@ -1,5 +1,5 @@
-// P4 for a job that the busy workers keep passing over. They get through their work so quickly that
-// the pool seems to need no more of them.
+// A job that the busy workers keep passing over still gets a free worker (P4). They get through
+// their work so quickly that the pool seems to need no more of them.
 #include "../composing.hpp"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// P1 to P4: what goes into the queue, and that it comes out.
+// What goes into the queue, and that it comes out (P1 to P4).
 #include "../rig.hpp"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// P15: the most urgent job goes next, and lanes of equal priority share the workers' time.
+// The most urgent job goes next, and lanes of equal priority share the workers' time (P15).
 #include "../rig.hpp"
 
 #include <algorithm>

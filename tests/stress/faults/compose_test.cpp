@@ -1,5 +1,5 @@
-// P1 and P11 when the Nth allocation fails in a continuation, a join, a task or a stream; and what
-// a stream holds.
+// No job is lost and nothing crashes when the Nth allocation fails in a continuation, a join, a
+// task or a stream (P1, P11). This also checks what a stream holds.
 
 #include <doctest/doctest.h>
 

@@ -1,4 +1,5 @@
-// P11 where threads are started: the constructor, Tune, Reboot and growth.
+// Running out of memory or threads is an error, and no crash, wherever threads are started: in the
+// constructor, Tune, Reboot and growth (P11).
 
 #include <doctest/doctest.h>
 

@@ -1,4 +1,4 @@
-// P1 and P11 when the Nth allocation of a push fails.
+// No job is lost and nothing crashes when the Nth allocation of a push fails (P1, P11).
 
 #include <doctest/doctest.h>
 

@@ -1,5 +1,5 @@
-// P1 and P11 for lanes, keys, delays, retries, Every and WorkerLocal, when the Nth allocation or
-// thread start fails.
+// No job is lost and nothing crashes when the Nth allocation or thread start fails for lanes, keys,
+// delays, retries, Every or WorkerLocal (P1, P11).
 
 #include <doctest/doctest.h>
 

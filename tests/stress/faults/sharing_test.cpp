@@ -1,5 +1,5 @@
-// P1 and P11 when the Nth allocation or thread start fails for a promise, a shared future, a flight
-// or a semaphore.
+// No job is lost and nothing crashes when the Nth allocation or thread start fails for a promise, a
+// shared future, a flight or a semaphore (P1, P11).
 
 #include <doctest/doctest.h>
 

@@ -1,4 +1,4 @@
-// P11 against the kernel's own limits.
+// Reaching one of the kernel's own limits is an error, and no crash (P11).
 
 #include <doctest/doctest.h>
 #include <sys/resource.h>

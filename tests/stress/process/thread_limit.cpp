@@ -1,4 +1,4 @@
-// P11: at the limit on threads, jobs are dropped as kNoThread, and they run once it is lifted.
+// At the limit on threads, jobs are dropped as kNoThread, and they run once it is lifted (P11).
 // This is a program of its own so that it can report a skip where the limit binds nobody.
 
 #include <pthread.h>

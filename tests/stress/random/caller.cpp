@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kDeepestCall = 3;
 
-// P5: all of this is visible as soon as a wait has reported the end.
+// All of this is visible as soon as a wait has reported the end (P5).
 void ExpectEnded(const Record& record, Status status) {
   EXPECT(record.destructions == 1);
   if (status == Status::kOk || status == Status::kFailed) {
@@ -103,7 +103,8 @@ void Caller::KeepOrder(Record& record, const Terms& terms) {
 void Caller::NotePush(Record& record, const Probe& job, Status status, const Terms& terms) const {
   ExpectFair(status, terms);
   record.accepted = status == Status::kOk;
-  EXPECT(job.Untouched() != record.accepted);  // P1
+  // A job that is refused stays with its caller (P1).
+  EXPECT(job.Untouched() != record.accepted);
 }
 
 // NOLINTBEGIN(bugprone-use-after-move): a refused job stays with the caller, which is checked.
@@ -355,7 +356,8 @@ void Caller::ReadGauges() {
   EXPECT(stats.held <= stats.queued);
   EXPECT(pool_.RunningJobs().size() <= rules_.most_workers);
   if (stats.overflowed == 0 && capacity != kUnlimited && !rules_.schedules) {
-    EXPECT(stats.queued <= capacity + rules_.most_workers);  // P2
+    // The queue's bound is exact (P2).
+    EXPECT(stats.queued <= capacity + rules_.most_workers);
   }
 }
 

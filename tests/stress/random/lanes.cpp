@@ -102,7 +102,8 @@ void Caller::ActOnLane() {
   EXPECT(stats.held <= stats.queued && stats.running <= place.most_workers);
   const std::size_t capacity = lane.JobQueue().Capacity();
   if (stats.overflowed == 0 && capacity != kUnlimited) {
-    EXPECT(stats.queued <= capacity + rules_.most_workers);  // P2
+    // The queue's bound is exact (P2).
+    EXPECT(stats.queued <= capacity + rules_.most_workers);
   }
 
   if (place.most_workers == 2) lane.Tune(1 + dice_.Below(2));

@@ -32,12 +32,15 @@ Rules ChooseRules(Dice& dice) {
 }
 
 void CheckRecord(const Record& record) {
-  EXPECT(record.runs + record.drops == (record.accepted ? 1 : 0));  // P1
+  // Each accepted job runs or is dropped, once (P1).
+  EXPECT(record.runs + record.drops == (record.accepted ? 1 : 0));
   EXPECT(record.destructions == 1);
-  EXPECT(record.reports == (record.failed ? 1 : 0));  // P8
+  // No exception vanishes (P8).
+  EXPECT(record.reports == (record.failed ? 1 : 0));
   EXPECT(record.attempts <= record.false_starts + 1);
   if (record.follows != nullptr && record.runs == 1 && record.follows->runs == 1) {
-    EXPECT(record.follows->start_rank < record.start_rank);  // P3
+    // Jobs are taken in order (P3).
+    EXPECT(record.follows->start_rank < record.start_rank);
   }
 }
 
@@ -53,7 +56,8 @@ int Probe::Run(const std::stop_token& stop) const {
   const bool is_false_start = record_->attempts <= record_->false_starts;
   if (record_->acts_on) Caller(round, *record_->acts_on, record_->depth).Act(2);
   while (record_->awaits_stop && !stop.stop_requested()) std::this_thread::yield();
-  EXPECT(record_->turns == nullptr || *record_->turns == turn);  // P14
+  // The jobs of one key run one at a time (P14).
+  EXPECT(record_->turns == nullptr || *record_->turns == turn);
   if (place != nullptr) place->running.fetch_sub(1, kRelaxed);
   round.JobReturned();
   record_->failed = record_->throws || is_false_start;
@@ -158,7 +162,8 @@ void Round::JobStarted(Record& record) {
 void Round::BranchStarted() {
   EXPECT(live_workers_.at(WorkerIndex().value()).load(kRelaxed) || rules_.callers_help);
   if (jobs_on_this_thread++ == 0) {
-    EXPECT(busy_workers_.fetch_add(1, kRelaxed) < rules_.most_workers);  // P2
+    // The limit on workers is exact (P2).
+    EXPECT(busy_workers_.fetch_add(1, kRelaxed) < rules_.most_workers);
   }
 }
 
@@ -196,7 +201,8 @@ std::uint64_t Round::CheckBooks() {
     EXPECT(ended_failed_ == stats.failed);
     EXPECT(ended_dropped_ == stats.dropped);
   }
-  for (const auto& live : live_workers_) EXPECT(!live);  // P6
+  // No worker outlives Release (P6).
+  for (const auto& live : live_workers_) EXPECT(!live);
   return stats.accepted;
 }
 

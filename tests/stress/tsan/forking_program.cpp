@@ -1,4 +1,5 @@
-// P12 for branches and for callers that help. It is built and run as user_program.cpp is.
+// ThreadSanitizer finds no race in a correct program that forks, or whose callers help (P12). It is
+// built and run as user_program.cpp is.
 
 #include <algorithm>
 #include <array>

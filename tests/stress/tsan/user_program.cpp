@@ -1,4 +1,4 @@
-// P12: a user's program, built with ThreadSanitizer against a library that was built without it.
+// A user's program, built with ThreadSanitizer against a library that was built without it (P12).
 //
 // With no argument it is correct, and hands plain data over in every way that the API orders. With
 // any argument two of its jobs race.

@@ -74,7 +74,8 @@ struct Node {
   // Nothing in the plan could refuse or drop it.
   bool safe = false;
 
-  // The rest is what became of the job. It has no lock, so ThreadSanitizer checks P5.
+  // The rest is what became of the job. It has no lock, so ThreadSanitizer checks that a wait
+  // orders the job's writes (P5).
   bool accepted = false;
   int runs = 0;
   int drops = 0;
