@@ -8,12 +8,6 @@
 
 namespace jobpool::detail {
 
-// Once a lease has run out, the workers are ahead of the pushers, who had better finish their
-// burst.
-inline Haste HasteToRefill(Draw::Kind drawn) {
-  return Draw::IsCell(drawn) ? Haste::kUrgent : Haste::kNone;
-}
-
 // Draws a job with `take`, and calls `refill` with anything else that it draws but kNothing.
 // Returns whether there was one.
 template <std::invocable<bool> Take, std::invocable<Draw::Kind> Refill>
@@ -27,5 +21,9 @@ bool DrawJob(Take take, Refill refill) {
     if (drawn != Draw::Kind::kNothingYet) return drawn != Draw::Kind::kNothing;
   }
 }
+
+// For a worker whose draw has sent it to the lock: each takes the lock, and fills that lease again.
+void RefillRing(Engine& engine, Draw::Kind drawn);
+void RefillLineup(Engine& engine, Draw::Kind drawn);
 
 }  // namespace jobpool::detail

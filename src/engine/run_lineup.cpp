@@ -16,11 +16,6 @@
 namespace jobpool::detail {
 namespace {
 
-JOBPOOL_NOINLINE void RefillLineup(Engine& engine, Draw::Kind drawn) {
-  const EngineLock lock(engine, HasteToRefill(drawn));
-  engine.leases().RefillLineup();
-}
-
 // One worker's stay in the lineup. It begins and ends under the lock.
 class LineupRun {
  public:

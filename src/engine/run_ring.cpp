@@ -11,14 +11,6 @@
 #include <utility>
 
 namespace jobpool::detail {
-namespace {
-
-JOBPOOL_NOINLINE void RefillRing(Engine& engine, Draw::Kind drawn) {
-  const EngineLock lock(engine, HasteToRefill(drawn));
-  engine.RefillRing();
-}
-
-}  // namespace
 
 // Taking a job from the ring also counts the one before it as having succeeded, so only the last
 // ends under the lock. A worker is inside its pool anyway, and nobody can ask about a plain job, so
