@@ -6,7 +6,6 @@
 #include <os/annotations.hpp>
 #include <os/atomic.hpp>
 #include <os/cache_line.hpp>
-#include <os/clock.hpp>
 #include <os/lock.hpp>
 #include <os/mutex.hpp>
 #include <os/prefetch.hpp>
@@ -23,7 +22,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <utility>
 
 namespace jobpool::detail {
 
@@ -80,9 +78,9 @@ class alignas(os::kCacheLine) Outbox {
   Outbox(std::size_t number, OutboxBoard& board, os::Atomic<std::uint64_t>& stamps)
       : stamps_(stamps), number_(number), board_(board) {}
 
-  // --- For its thread. A post returns false, and does nothing, if the lock is needed after all.
-  // ---
+  // --- For its thread ---
 
+  // A post returns false, and does nothing, if the pool's lock is needed after all.
   bool Post(ThreadState& thread, const Request& request) {
     const os::Lock lock(mutex_);
     if (!Accepts(thread, request, nullptr)) return false;

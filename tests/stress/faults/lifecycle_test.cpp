@@ -1,4 +1,5 @@
-// P11 where threads are started: the constructor, Tune, Reboot and growth.
+// Running out of memory or threads is an error, and no crash, wherever threads are started: in the
+// constructor, Tune, Reboot and growth (P11).
 
 #include <doctest/doctest.h>
 
@@ -35,14 +36,11 @@ struct Hooks {
 
 // Also checks that every worker that started was stopped.
 void ForEveryFault(const std::function<void(Fault&, Hooks&)>& scenario) {
-  for (const Resource resource : {Resource::kMemory, Resource::kThreads}) {
-    INFO("short of ", doctest::String(resource == Resource::kMemory ? "memory" : "threads"));
-    ForEveryN(resource, [&](Fault& fault) {
-      Hooks hooks;
-      scenario(fault, hooks);
-      CHECK(hooks.live_workers == 0);
-    });
-  }
+  ForEveryShortage([&](Fault& fault) {
+    Hooks hooks;
+    scenario(fault, hooks);
+    CHECK(hooks.live_workers == 0);
+  });
 }
 
 constexpr std::optional<std::size_t> kMinWorkers[] = {std::nullopt, 0, 2};

@@ -1,4 +1,4 @@
-// P1 and P11 when the Nth allocation of a push fails.
+// No job is lost and nothing crashes when the Nth allocation of a push fails (P1, P11).
 
 #include <doctest/doctest.h>
 
@@ -35,10 +35,6 @@ constexpr std::size_t kMostInFront = 1024;
 struct LargeJob : TalliedJob {
   using TalliedJob::TalliedJob;
   std::array<char, 200> ballast{};
-};
-struct StoppableJob : TalliedJob {
-  using TalliedJob::TalliedJob;
-  void operator()(const std::stop_token&) const { TalliedJob::operator()(); }
 };
 struct RiskyMoveJob : TalliedJob {
   using TalliedJob::TalliedJob;

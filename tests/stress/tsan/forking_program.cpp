@@ -1,4 +1,5 @@
-// P12 for branches and for callers that help. It is built and run as user_program.cpp is.
+// ThreadSanitizer finds no race in a correct program that forks, or whose callers help (P12). It is
+// built and run as user_program.cpp is.
 
 #include <algorithm>
 #include <array>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "stress/expect.hpp"
+#include "stress/tsan/payloads.hpp"
 #include "support/sync.hpp"
 
 namespace jobpool::test {
@@ -37,9 +39,6 @@ void ForkApart(Pool& pool, const Branch& first, const Branch& second) {
   ForkJoin(
       pool, [&] { meeting.Attend(), first(); }, [&] { meeting.Attend(), second(); });
 }
-
-// Long enough to live on the heap.
-std::string Text() { return std::string(100, 'x'); }
 
 // Each fork's owner writes what both branches read, and reads what they wrote.
 std::string Tree(Pool& pool, int depth, const std::string& given) {
@@ -91,19 +90,6 @@ void Loops(Pool& pool) {
   Sort(pool, texts);
   EXPECT(std::ranges::is_sorted(texts));
   EXPECT(Reduce(pool, texts, Text(), std::plus()).ends_with(texts.back()));
-}
-
-struct Failure {
-  std::string text = Text();
-};
-
-void ExpectFailure(const Branch& action) {
-  try {
-    action();
-    EXPECT(false);
-  } catch (const Failure& failure) {
-    EXPECT(failure.text == Text());
-  }
 }
 
 void Exceptions(Pool& pool) {
