@@ -57,7 +57,7 @@ class PeriodicState final : public RefCounted, private Tick {
     }
     const EngineLock lock(engine_);
     if (lock.InForkedChild()) return;
-    if (!cancelled_ && engine_.lifecycle().IsClosed(engine_.LaneOrOwn(target_.target().lane))) {
+    if (!cancelled_ && engine_.lifecycle().IsClosed(lane())) {
       const Error error(Status::kClosed, "a periodic job will never run");
       return engine_.ReportUnderLock(std::make_exception_ptr(error));
     }
@@ -118,18 +118,18 @@ class PeriodicState final : public RefCounted, private Tick {
     PeriodicState& periodic_;
   };
 
+  LaneState& lane() const { return engine_.LaneOrOwn(target_.target().lane); }
+
   void SetTick(os::Time when) REQUIRES(engine_) {
-    if (cancelled_ || engine_.lifecycle().IsClosed(engine_.LaneOrOwn(target_.target().lane)))
-      return;
+    if (cancelled_ || engine_.lifecycle().IsClosed(lane())) return;
     engine_.timers().Set(*this, when);
   }
   // It counts the ticks that have gone by since the last, and that one too unless it `made_a_run`.
   void SetNextTick(bool made_a_run) REQUIRES(engine_) {
     const os::Time when = NextTick(at, period_, engine_.pool_clock().Now());
-    LaneState& lane = engine_.LaneOrOwn(target_.target().lane);
-    if (cancelled_ || when == os::kNever || engine_.lifecycle().IsClosed(lane)) return;
+    if (cancelled_ || when == os::kNever || engine_.lifecycle().IsClosed(lane())) return;
     const auto skipped = static_cast<std::uint64_t>((when - at) / period_) - (made_a_run ? 1 : 0);
-    engine_.backlog().Count(&Counters::skipped_ticks, lane, skipped);
+    engine_.backlog().Count(&Counters::skipped_ticks, lane(), skipped);
     SetTick(when);
   }
 

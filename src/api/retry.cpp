@@ -16,12 +16,8 @@ void Check(const RetryOptions& options) {
   if (!(options.jitter >= 0 && options.jitter <= 1)) {
     Reject("jitter", std::to_string(options.jitter), "must be from 0 to 1");
   }
-  const auto check_delay = [](const char* field, std::chrono::nanoseconds delay) {
-    if (delay.count() < 0)
-      Reject(field, std::to_string(delay.count()) + " ns", "must not be negative");
-  };
-  check_delay("first_delay", options.first_delay);
-  check_delay("longest_delay", options.longest_delay);
+  CheckNotNegative("first_delay", options.first_delay);
+  CheckNotNegative("longest_delay", options.longest_delay);
 }
 
 Duration LongestDelayOf(const RetryOptions& options) {

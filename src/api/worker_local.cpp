@@ -36,7 +36,7 @@ class LocalState final : public RefCounted {
 
   // Returns once every value is destroyed, whichever thread does that.
   void Finish() noexcept {
-    if (origin_.Forked()) return;
+    if (fork_detector_.Forked()) return;
     is_finished_.Store<os::kRelaxed>(true);
     const os::Lock lock(mutex_);
     while (Value* const value = values_.Front()) Destroy(*value);
@@ -54,7 +54,7 @@ class LocalState final : public RefCounted {
     }
     // Whether its WorkerLocal has gone, and has no more use for this record.
     bool IsLeftOver() const {
-      if (!owner->is_finished_.LoadRelaxed() || owner->origin_.Forked()) return false;
+      if (!owner->is_finished_.LoadRelaxed() || owner->fork_detector_.Forked()) return false;
       const os::Lock lock(owner->mutex_);
       return object == nullptr;
     }
@@ -83,7 +83,7 @@ class LocalState final : public RefCounted {
     locals.reserve(locals.size() + 1);
     Attachment& added = *object;
     value->object = std::move(object);
-    if (!origin_.Forked()) {
+    if (!fork_detector_.Forked()) {
       const os::Lock lock(mutex_);
       values_.PushBack(*value);
     }
@@ -105,7 +105,7 @@ class LocalState final : public RefCounted {
   os::Mutex mutex_;
   const Ref<Engine> engine_;
   // In a forked child the lock may be held for ever.
-  const os::ForkDetector origin_;
+  const os::ForkDetector fork_detector_;
   // It only spares others the lock until then.
   os::Atomic<bool> is_finished_;
   List<Value> values_ GUARDED_BY(mutex_);

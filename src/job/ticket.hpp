@@ -42,7 +42,7 @@ struct ThreadState;
 // `cancelled` on.
 class TicketGroup {
  public:
-  // Its oldest ticket that is still in the job queue, or null. It is called under the lock.
+  // One of its tickets that is still queued, or null. It is called under the lock.
   virtual Ticket* FirstQueued() const = 0;
   // One of its jobs has left an outbox, and is about to be queued. It is called under the lock.
   virtual void NoteCollected() = 0;
