@@ -61,7 +61,12 @@ class Continuation final : public ResultTicket, public Dependent {
     return FollowUpKind::kNone;
   }
 
-  bool CallsBack() const override { return IsSkipped(); }
+  // To drop its job fires the job's token.
+  bool CallsBack() const override {
+    if (!IsSkipped()) return false;
+    const EngineLock lock(engine());
+    return stage() == Stage::kQueued;
+  }
   Dependent* Proceed() override { return Hear(true); }
 
   std::exception_ptr Deliver(Status status, std::exception_ptr error) override {

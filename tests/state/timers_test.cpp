@@ -89,6 +89,7 @@ TEST_CASE_FIXTURE(WithTimers, "Each kind of chore wakes the chore thread, and is
 
   TakenJob expired;
   expired.ticket = maker.Make();
+  expired.verdict = Status::kExpired;
   const Ticket* const ticket = expired.ticket.get();
   timers.AddDrop(std::move(expired));
   CHECK(chore_thread.Heard(*this));
