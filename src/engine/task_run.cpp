@@ -93,10 +93,13 @@ void TaskRun::Step(Status verdict) {
   EndAttempt();
 }
 
-// A cancelled pool or lane refuses what the task pushes as kClosed.
 bool TaskRun::IsItsCancellation(const std::exception_ptr& error) const {
   const bool may_be = ticket().stop()->Requested() || branch_was_cancelled_.LoadRelaxed();
-  if (!was_cancelled_ && (is_out_of_time_.LoadRelaxed() || !may_be)) return false;
+  return (was_cancelled_ || (may_be && !is_out_of_time_.LoadRelaxed())) && IsCutShort(error);
+}
+
+// A cancelled pool or lane refuses what the task pushes as kClosed.
+bool IsCutShort(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
   } catch (const Error& thrown) {

@@ -150,6 +150,9 @@ class TaskRun final : public Extras, public Dependent {
   std::uint32_t fork_number_ = 0;
 };
 
+// Whether the exception says only that a wait was cut short by a cancellation or a shutdown.
+bool IsCutShort(const std::exception_ptr& error);
+
 // The branch's own state, or else that of the nearest task above it. It is null for a branch that
 // is no part of a job.
 inline TaskRun* NearestRun(const TaskBranch& branch) {

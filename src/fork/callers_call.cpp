@@ -1,6 +1,5 @@
 #include "fork/callers_call.hpp"
 
-#include <os/compiler.hpp>
 #include <os/float_mode.hpp>
 
 #include "base/run_then.hpp"

@@ -109,17 +109,6 @@ JOBPOOL_NOINLINE void EndProcessIfSuspended(const TaskFork& fork) {
   if (fork.job == nullptr || std::ranges::any_of(fork.branches, HasTicket)) std::terminate();
 }
 
-// Whether the exception says only that a wait was cut short by a cancellation or a shutdown.
-bool IsCutShort(const std::exception_ptr& error) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const Error& thrown) {
-    return thrown.status() == Status::kCancelled || thrown.status() == Status::kClosed;
-  } catch (...) {
-    return false;
-  }
-}
-
 void Report(const TaskFork& fork, std::exception_ptr error) {
   if (fork.job != nullptr) return fork.job->ticket().engine().Report(std::move(error));
   const PoolIdentity* const pool = Inside::InnermostPool(ThisThread());

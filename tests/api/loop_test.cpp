@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
-#include <limits>
 #include <stdexcept>
 
 #include "api/fixtures.hpp"

@@ -1,5 +1,4 @@
 // WhenAll of tasks, and tasks whose workers go on with the jobs that they await.
-#include <algorithm>
 #include <atomic>
 #include <jobpool/coroutine.hpp>
 #include <memory>
