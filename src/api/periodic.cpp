@@ -57,7 +57,7 @@ class PeriodicState final : public RefCounted, private Tick {
     }
     const EngineLock lock(engine_);
     if (lock.InForkedChild()) return;
-    if (!cancelled_ && engine_.lifecycle().IsClosed(lane())) {
+    if (!cancelled_ && (!context_ || engine_.lifecycle().IsClosed(lane()))) {
       const Error error(Status::kClosed, "a periodic job will never run");
       return engine_.ReportUnderLock(std::make_exception_ptr(error));
     }
@@ -150,7 +150,7 @@ class PeriodicState final : public RefCounted, private Tick {
     }
     try {
       PendingPush push(target_.target(), options_, WhenFull::kOverflow);
-      push.UseContext(context_);
+      push.UseContext(context_.value_or(nullptr));
       Ticket& run = push.MakeTicket<RunTicket>(*offer_.type, *this);
       if (push.FindRoom() != Status::kOk) return SetNextTick(false);
       push.Accept(offer_);
@@ -172,7 +172,7 @@ class PeriodicState final : public RefCounted, private Tick {
   void Dispose() noexcept {
     on_stop_.reset();
     function_ = nullptr;
-    context_ = nullptr;
+    context_.reset();
     DropRef();
   }
 
@@ -184,7 +184,7 @@ class PeriodicState final : public RefCounted, private Tick {
   const std::string label_;
   const PushOptions options_;
   // That of the call to Every.
-  Context context_;
+  std::optional<Context> context_;
   std::optional<os::StopCallback> on_stop_;
   // It is set until the first tick, if the user gave that as a time of day.
   os::WallTime first_time_of_day_ = os::WallTime::max();

@@ -5,16 +5,18 @@
 #include "job/acceptance.hpp"
 #include "queue/fork_deque.hpp"
 
+#include <optional>
 #include <utility>
 
 namespace jobpool::detail {
 
-// The calling thread's context, for a job that it pushes. A closed pool takes no job from outside,
-// and may have been released, after which it calls no hook (P6).
-inline Context ContextOfPusher(Engine& engine) {
-  const bool may_accept =
-      !engine.RecentlyClosed(engine.LaneOrOwn(nullptr)) || Inside::Of(engine.identity());
-  return engine.config().has_context && may_accept ? engine.CaptureContext() : nullptr;
+// The calling thread's context, for a job that it pushes. A pool that has drained may have been
+// released, after which it calls no hook (P6). There is then no answer, and the job must be refused
+// even if the pool is rebooted in time for it.
+inline std::optional<Context> ContextOfPusher(Engine& engine) {
+  if (!engine.config().has_context) return Context();
+  if (engine.RecentlyDrained()) return std::nullopt;
+  return engine.CaptureContext();
 }
 
 // The context of one job that is being pushed, until the job has it. In a pool that has context
@@ -22,10 +24,13 @@ inline Context ContextOfPusher(Engine& engine) {
 class PushContext {
  public:
   // These two do nothing unless the pool has the hooks, and throw std::bad_alloc. The first calls a
-  // hook unless there is a context already, and so must not have the lock.
-  void Capture(Engine& engine) {
-    if (engine.config().has_context && origin_ == nullptr)
-      origin_ = engine.MakeOrigin(ContextOfPusher(engine));
+  // hook unless there is a context already, and so must not have the lock. It returns false if the
+  // job must be refused, because the pool has drained.
+  [[nodiscard]] bool Capture(Engine& engine) {
+    if (!engine.config().has_context || origin_ != nullptr) return true;
+    std::optional<Context> context = ContextOfPusher(engine);
+    if (context) origin_ = engine.MakeOrigin(*std::move(context));
+    return context.has_value();
   }
   void Use(Engine& engine, Context context) {
     if (engine.config().has_context) origin_ = engine.MakeOrigin(std::move(context));

@@ -74,11 +74,12 @@ class CAPABILITY("mutex") Engine final : public RefCounted {
   bool InForkedChild() const { return fork_detector_.Forked(); }
   // What Cancel fires, for a thread that is running one of the pool's jobs or forks.
   const os::StopSource& stop() const NO_THREAD_SAFETY_ANALYSIS { return lifecycle_.stop(); }
-  // These three are as of a moment ago.
+  // These four are as of a moment ago.
   std::size_t RecentLimit() const { return recent_limit_.LoadRelaxed(); }
   bool RecentlyClosed(const LaneState& lane) const NO_THREAD_SAFETY_ANALYSIS {
     return lifecycle_.RecentlyClosed(lane);
   }
+  bool RecentlyDrained() const NO_THREAD_SAFETY_ANALYSIS { return lifecycle_.RecentlyDrained(); }
   bool HasUsedSchedule() const NO_THREAD_SAFETY_ANALYSIS {
     return backlog_.schedule().WasEverUsed();
   }

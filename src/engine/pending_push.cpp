@@ -62,7 +62,9 @@ void PendingPush::LinkStop() {
   ticket_->MakeControls().on_stop.emplace(options_.stop, cancel, ticket_.get());
 }
 
-JOBPOOL_NOINLINE void PendingPush::CaptureContext() { context_.Capture(engine_); }
+JOBPOOL_NOINLINE void PendingPush::CaptureContext() {
+  if (!context_.Capture(engine_)) found_drained_ = true;
+}
 
 void PendingPush::Prepare(const JobType& type) {
   if (engine_.config().has_context) CaptureContext();
@@ -117,6 +119,7 @@ JOBPOOL_NOINLINE Status PendingPush::Refuse(Status reason) {
 // time.
 Status PendingPush::Refusal() const {
   engine_.AssertHeld();
+  if (found_drained_) return Status::kClosed;
   const Lifecycle& lifecycle = engine_.lifecycle();
   if (!lifecycle.IsOpen() || (has_conditions_ && lane_.life.closed())) [[unlikely]] {
     const bool in_time = !pusher_.due || engine_.pool_clock().HasPassed(*pusher_.due) ||

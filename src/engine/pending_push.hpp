@@ -150,6 +150,8 @@ class PendingPush {
   const WhenFull when_full_;
   bool has_conditions_;
   bool overflows_ = false;
+  // It has no context for that reason. See ContextOfPusher.
+  bool found_drained_ = false;
   Gate gate_ = kRateAndPause;
   // The earlier of `start_by` and `finish_by`, and the second.
   os::Time start_by_ = os::kNever;

@@ -35,8 +35,7 @@ JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool TryNotedPush(Target target, Push push, Arg
   Engine& engine = *target.engine;
   if (engine.LaneOrOwn(target.lane).needs_extras) return false;
   PushContext context;
-  context.Capture(engine);
-  if (!push(context.AcceptNow(engine), args...)) return false;
+  if (!context.Capture(engine) || !push(context.AcceptNow(engine), args...)) return false;
   context.HandOver();
   return true;
 }

@@ -23,7 +23,7 @@ namespace {
 class CallOnEnd final : public Dependent {
  public:
   CallOnEnd(Engine& engine, const Callback& callback)
-      : engine_(engine), callback_(callback), context_(ContextOfPusher(engine)) {}
+      : engine_(engine), callback_(callback), context_(ContextOfPusher(engine).value_or(nullptr)) {}
 
   FollowUpKind OnInputEnded(Ticket& input) override {
     input_ = &static_cast<ResultTicket&>(input);

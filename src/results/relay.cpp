@@ -62,7 +62,7 @@ class FinallyTicket final : public Relay {
   using Relay::Relay;
 
   void Start(Receipt& input, std::unique_ptr<Cleanup> cleanup) {
-    Context context = ContextOfPusher(engine());
+    Context context = ContextOfPusher(engine()).value_or(nullptr);
     Receipt for_job = input;
     input_ = input;
     cleanup_ = std::move(cleanup);

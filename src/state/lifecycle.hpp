@@ -57,11 +57,13 @@ class Lifecycle {
   // The Pool was destroyed from inside, so no Release will come.
   bool abandoned() const { return abandoned_; }
 
-  // These two need no lock. The source is what Cancel fires, and changes only in kOpening.
+  // These three need no lock. The source is what Cancel fires, and changes only in kOpening.
   const os::StopSource& stop() const { return stop_; }
   bool RecentlyClosed(const LaneState& lane) const {
     return closed_flag_.LoadRelaxed() || lane.life.closed_flag_.LoadRelaxed();
   }
+  // It is true from kStopping until the pool is open again.
+  bool RecentlyDrained() const { return drained_flag_.LoadRelaxed(); }
 
   // These are woken by each later step, and when a closed pool is idle.
   WaitList& phase_waiters() { return phase_waiters_; }
@@ -75,6 +77,7 @@ class Lifecycle {
     stop_ = stop;
     phase_ = Phase::kOpen;
     closed_flag_.Set(false);
+    drained_flag_.Set(false);
     opening_ = opening;
     grace_until_ = os::Time::min();
     effects_.Add(Effects::kDispatcher);
@@ -122,6 +125,7 @@ class Lifecycle {
   // Any other step.
   void Advance(Phase next) {
     phase_ = next;
+    if (next == Phase::kStopping) drained_flag_.Set(true);
     if (next == Phase::kReleased) ++lives_ended_;
     if (next == Phase::kStopped || next == Phase::kReleased) phase_waiters_.WakeAll(effects_);
   }
@@ -131,6 +135,7 @@ class Lifecycle {
   Phase phase_ = Phase::kReleased;
   bool abandoned_ = false;
   os::Flag closed_flag_;
+  os::Flag drained_flag_;
   os::StopSource stop_;
   os::Time grace_until_ = os::Time::min();
   Effects& effects_;

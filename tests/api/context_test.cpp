@@ -235,6 +235,20 @@ TEST_CASE("P6 P18: a refused job keeps no context, and a released pool calls no 
   CHECK(captures == 0);
 }
 
+TEST_CASE("P18: a Finally that is attached while the pool drains has its caller's context") {
+  Pool pool({.workers = 1, .context = TraceHooks()});
+  Blocker blocker(pool);
+  Future<int> queued = pool.Submit(Return{1});
+  pool.Close();
+  int seen = 0;
+  const Traced traced(7);
+  Future<int> cleaned = std::move(queued).Finally([&](Status) { seen = TraceId(); });
+  blocker.Open();
+  pool.Release();
+  CHECK(cleaned.Get() == 1);
+  CHECK(seen == 7);
+}
+
 TEST_CASE("One context hook without the other is rejected") {
   const ContextHooks both = TraceHooks();
   CHECK(RejectsField("context.install", [&] { Pool({.context = {.capture = both.capture}}); }));

@@ -3,6 +3,8 @@
 #include "../composing.hpp"
 
 #include <chrono>
+#include <concepts>
+#include <exception>
 #include <memory>
 #include <stop_token>
 
@@ -129,6 +131,34 @@ SCENARIO(P9P18AContextIsLetGoHoweverItsJobEnds, kLarge) {
   rig.TryPush();
   rig.Push<JobKind::kMoveMayThrow>();
   rig.Send({.key = 1});
+}
+
+// A released pool calls no hook, so a call that found it so has no context, and must be refused.
+template <std::invocable<Rig&> Call>
+void RaceContextWithReboot(Call call) {
+  const std::shared_ptr<const void> context = std::make_shared<int>();
+  const auto install = [&](const std::shared_ptr<const void>& given) { EXPECT(given == context); };
+  Rig rig({.workers = 1,
+           .on_error = [](const std::exception_ptr& /*closed*/) {},
+           .context = {[&] { return context; }, install}});
+  rig->Release();
+  const Thread rebooter([&] { rig->Reboot(); });
+  call(rig);
+}
+
+SCENARIO(P18APushRacesReboot, kLarge) {
+  RaceContextWithReboot([](Rig& rig) {
+    rig.Push();
+    rig.Send({.label = "slow path"});
+  });
+}
+
+SCENARIO(P18EveryRacesReboot, kLarge) {
+  const TimersAllowed ticks;
+  RaceContextWithReboot([](Rig& rig) {
+    const jobpool::Periodic periodic = jobpool::Every(*rig, 1s, kNoWork);
+    Sleep(1500ms);
+  });
 }
 
 }  // namespace
