@@ -156,6 +156,7 @@ SCENARIO(P18APushRacesReboot, kLarge) {
 SCENARIO(P18EveryRacesReboot, kLarge) {
   const TimersAllowed ticks;
   RaceContextWithReboot([](Rig& rig) {
+    rig.has_other_jobs = true;
     const jobpool::Periodic periodic = jobpool::Every(*rig, 1s, kNoWork);
     Sleep(1500ms);
   });
