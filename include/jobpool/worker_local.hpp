@@ -42,6 +42,10 @@ inline constexpr bool kFactoryReturns = requires(Factory& factory) {
   T(factory());
 };
 
+// The order matters: to ask whether a WorkerLocal can be moved is to ask whether it is a factory.
+template <class Factory, class T>
+concept FactoryFor = kFactoryReturns<Factory, T> && std::move_constructible<Factory>;
+
 }  // namespace detail
 
 // A connection or a buffer that each worker has to itself, and so uses without a lock.
@@ -58,15 +62,14 @@ class WorkerLocal {
  public:
   // Makes no value yet. Each worker calls the one `factory` on first use, perhaps at the same time
   // as others. The workers of any number of pools may use it.
-  template <std::move_constructible Factory>
-  requires detail::kFactoryReturns<Factory, T>
+  template <detail::FactoryFor<T> Factory>
   explicit WorkerLocal(Factory factory)
       : handle_(nullptr, std::make_unique<FactoryOf<Factory>>(std::move(factory))) {}
 
   // The same for the workers of one pool, which may be a plug-in's host's. It may outlive the pool.
   // If it does not, the jobs that use it must have ended before it is destroyed.
-  template <std::move_constructible Factory>
-  requires detail::kFactoryReturns<Factory, T> WorkerLocal(Pool& pool, Factory factory)
+  template <detail::FactoryFor<T> Factory>
+  WorkerLocal(Pool& pool, Factory factory)
       : handle_(&pool, std::make_unique<FactoryOf<Factory>>(std::move(factory))) {}
 
   // Returns the calling worker's value, and makes it on first use. If the factory throws, so does

@@ -63,10 +63,10 @@ struct TaskRun::Links {
 };
 
 TaskRun::TaskRun() = default;
-TaskRun::TaskRun(TaskRun& above) : job_(above.job_), context_(above.context_) {
+TaskRun::TaskRun(const TaskRun* above) : job_(above->job_), context_(above->context_) {
   is_branch = true;
-  label = above.label;
-  finish_by = above.finish_by;
+  label = above->label;
+  finish_by = above->finish_by;
 }
 TaskRun::~TaskRun() = default;
 

@@ -40,7 +40,7 @@ class TaskRun final : public Extras, public Dependent {
  public:
   TaskRun();
   // For a branch of a WhenAll that `above`, or one of its branches, awaits. It needs the lock.
-  explicit TaskRun(TaskRun& above);
+  explicit TaskRun(const TaskRun* above);
   ~TaskRun() override;
 
   // Null unless the ticket's job returns a Task.

@@ -38,7 +38,8 @@ class AwaitedJobs {
   bool has_run_any() const { return has_run_any_; }
 
   // Whether the lock would choose the task, if that were queued.
-  bool TaskMayGoOn() const REQUIRES(engine_) {
+  bool TaskMayGoOn() const {
+    engine_.AssertHeld();
     const LaneState& lane = *task_.conditions()->lane;
     const WorkerCounts& workers = engine_.workers().counts();
     const bool is_stopped = engine_.schedule().paused() || lane.paused() || task_.Cancelled() ||
@@ -47,7 +48,8 @@ class AwaitedJobs {
            !engine_.UrgentJobWaits(lane, task_.conditions()->priority) && !HasHadItsTurn(lane);
   }
 
-  void Run(Ticket& ticket, int depth) REQUIRES(engine_) {
+  void Run(Ticket& ticket, int depth) {
+    engine_.AssertHeld();
     if (&ticket.engine() != &engine_) return;
     const Ref<Ticket> keep(ticket);
     for (std::size_t index = 0; depth != kDeepestInput && ticket.NeedsEachInput(); ++index) {

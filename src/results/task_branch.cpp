@@ -69,7 +69,7 @@ TaskRun& GiveTicket(TaskBranch& branch) {
 
   const auto ticket = engine.MakeTicket<BranchTicket>(
       engine.identity().CallingThread(), {job.conditions()->lane}, kBranchJob, fork, job.group());
-  auto run = std::make_unique<TaskRun>(*fork.job);
+  auto run = std::make_unique<TaskRun>(fork.job);
   run->alarm.ticket = ticket.get();
   run->progress.frame = branch.start.context;
   ticket->MakeControls().extras = std::move(run);
