@@ -29,7 +29,7 @@ inline constexpr Duration kSpinBeforeYielding = 1us;
 inline constexpr Duration kLostTimeSlice = 500us;
 inline constexpr Duration kLongestYieldPause = 100ms;
 // How many workers one that takes a job wakes. If it wakes only the one that any push would, For on
-// 64 cores falls from 89% to 74%. With no limit, a stream of 10 us jobs there loses 3 points.
+// 64 cores loses 15 points. With no limit, a stream of 10 us jobs there loses 3 points.
 inline constexpr std::size_t kWakeFanOut = 2;
 
 // --- The dispatcher (growth_rule.hpp) ---
@@ -107,7 +107,7 @@ inline constexpr Duration kLockingInBurst = 400ns;
 // nested 1.65.
 inline constexpr Duration kFirstBackOff = 600ns;
 // The pauses double up to this. If they do not grow, 2 us jobs on 16 cores fall from 84% to 63%. If
-// they have no end, For on 64 cores falls from 89% to 76%.
+// they have no end, For on 64 cores loses 13 points.
 inline constexpr Duration kLongestBackOff = 8us;
 // How long a burst may keep another thread out. With no limit, a thread that calls Stats in a loop
 // kept another waiting for 20 to 150 ms.

@@ -17,7 +17,7 @@ RUN_SECONDS = 60
 
 
 def pages(root: Path) -> list[Path]:
-    patterns = ("README.md", "CONTRIBUTING.md", "docs/*.md", "src/README.md")
+    patterns = ("*.md", "docs/*.md", "samples/README.md", "src/README.md")
     return [page for pattern in patterns for page in sorted(root.glob(pattern))]
 
 

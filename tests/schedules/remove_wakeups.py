@@ -189,7 +189,7 @@ class Scenarios:
 
     FEW = ["--no-exhaustive", "--random", "5"]
     SOME = ["--no-exhaustive", "--random", "50"]
-    # These are the schedules that `./dev test` runs.
+    # These are the schedules that `./dev test gcc` runs.
     ALL = ["--random", "400"]
 
     def __init__(self, program: Path, quick: bool) -> None:
