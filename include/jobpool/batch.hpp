@@ -140,10 +140,15 @@ class Batch {
   // `options` apply to a wait for the window too. Such a caller does not count in `waiting` or
   // against `max_waiting`, and several of them go on in no fixed order.
   template <JobReturning<T> F>
-  Status Queue(F&& job, const PushOptions& options = {}) {
+  Status Queue(F&& job, const PushOptions& options) {
     return detail::WithOffer<T>(std::forward<F>(job), [&](const detail::Offer& offer) {
-      return detail::AreDefault(options) ? handle_.Queue(offer) : handle_.Queue(offer, options);
+      return handle_.Queue(offer, options);
     });
+  }
+  template <JobReturning<T> F>
+  Status Queue(F&& job) {
+    return detail::WithOffer<T>(std::forward<F>(job),
+                                [&](const detail::Offer& offer) { return handle_.Queue(offer); });
   }
 
   // Says that no more jobs will come from outside the batch, so that a loop over Results can end.

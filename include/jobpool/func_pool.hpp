@@ -95,10 +95,10 @@ class FuncPool {
   template <class Callee, class Source>
   static Status SendTo(Callee& callee, detail::Target target, Source&& argument,
                        const PushOptions& options, detail::WhenFull when_full) {
-    return detail::WithBoundOffer<void>(
-        callee, std::forward<Source>(argument), [&](const detail::Offer& offer) {
-          return detail::SendOffer(target, offer, options, when_full);
-        });
+    return detail::WithBoundOffer<void>(callee, std::forward<Source>(argument),
+                                        [&](const detail::Offer& offer) {
+                                          return detail::Admit(target, offer, options, when_full);
+                                        });
   }
 
   template <class Source>

@@ -76,35 +76,23 @@ namespace detail {
 JOBPOOL_API Status Admit(Target target, const Offer& offer, const PushOptions& options,
                          WhenFull when_full);
 JOBPOOL_API Receipt AdmitWithReceipt(Target target, const Offer& offer, const PushOptions& options);
-// The same two, with no options.
+// The same two, with no options. The public calls are overloaded for these, because to fill in a
+// default PushOptions takes as long as a third of a push.
 JOBPOOL_API Status Admit(Target target, const Offer& offer, WhenFull when_full);
 JOBPOOL_API Receipt AdmitWithReceipt(Target target, const Offer& offer);
 JOBPOOL_API PushManyResult AdmitAll(Target target, Offer each, Offers& offers,
                                     const PushOptions& options);
 
-// Whether any of these decides when the job may start, or must be watched while it runs.
-JOBPOOL_ALWAYS_INLINE bool HasConditions(const PushOptions& options) {
-  return options.priority != 0 || options.key || options.start_after ||
-         !options.start_by.IsNever() || !options.time_limit.IsNever() || !options.label.empty() ||
-         options.cost != 0 || !options.finish_by.IsNever();
-}
-
-// The test is inline so that, for a push with no options, the compiler need not make any.
-JOBPOOL_ALWAYS_INLINE bool AreDefault(const PushOptions& options) {
-  return !HasConditions(options) && options.wait.IsNever() && options.stop == std::stop_token();
-}
-
-inline Status SendOffer(Target target, const Offer& offer, const PushOptions& options,
-                        WhenFull when_full) {
-  return AreDefault(options) ? Admit(target, offer, when_full)
-                             : Admit(target, offer, options, when_full);
-}
-
 template <Job F>
 Status Send(Target target, F&& job, const PushOptions& options, WhenFull when_full) {
   return WithOffer<void>(std::forward<F>(job), [&](const Offer& offer) {
-    return SendOffer(target, offer, options, when_full);
+    return Admit(target, offer, options, when_full);
   });
+}
+template <Job F>
+Status Send(Target target, F&& job, WhenFull when_full) {
+  return WithOffer<void>(std::forward<F>(job),
+                         [&](const Offer& offer) { return Admit(target, offer, when_full); });
 }
 }  // namespace detail
 
@@ -135,26 +123,40 @@ class JOBPOOL_API JobQueue {
   // full, one blocked pusher passes the bound too, each time that workers have taken a queue's
   // worth.
   template <Job F>
-  Status Push(F&& job, const PushOptions& options = {}) {
+  Status Push(F&& job, const PushOptions& options) {
     return detail::Send(target_, std::forward<F>(job), options, detail::WhenFull::kWait);
+  }
+  template <Job F>
+  Status Push(F&& job) {
+    return detail::Send(target_, std::forward<F>(job), detail::WhenFull::kWait);
   }
 
   // Like Push, but returns kFull at once if there is no room. It never passes the bound.
   template <Job F>
-  [[nodiscard]] Status TryPush(F&& job, const PushOptions& options = {}) {
+  [[nodiscard]] Status TryPush(F&& job, const PushOptions& options) {
     return detail::Send(target_, std::forward<F>(job), options, detail::WhenFull::kRefuse);
+  }
+  template <Job F>
+  [[nodiscard]] Status TryPush(F&& job) {
+    return detail::Send(target_, std::forward<F>(job), detail::WhenFull::kRefuse);
   }
 
   // Like Push, but returns a Future<JobResult<F>> for the job's value or exception. If the job is
   // refused, it is left untouched and the future has the reason.
   template <Job F>
   requires detail::kResultIsNotSliced<detail::ReturnOf<std::decay_t<F>>>
-  auto Submit(F&& job, const PushOptions& options = {}) {
+  auto Submit(F&& job, const PushOptions& options) {
     return Future<JobResult<F>>(
         detail::WithOffer<JobResult<F>>(std::forward<F>(job), [&](const detail::Offer& offer) {
-          return detail::AreDefault(options) ? detail::AdmitWithReceipt(target_, offer)
-                                             : detail::AdmitWithReceipt(target_, offer, options);
+          return detail::AdmitWithReceipt(target_, offer, options);
         }));
+  }
+  template <Job F>
+  requires detail::kResultIsNotSliced<detail::ReturnOf<std::decay_t<F>>>
+  auto Submit(F&& job) {
+    return Future<JobResult<F>>(detail::WithOffer<JobResult<F>>(
+        std::forward<F>(job),
+        [&](const detail::Offer& offer) { return detail::AdmitWithReceipt(target_, offer); }));
   }
 
   // Pushes each job in turn until one is refused, and takes the pool's lock once for many. Jobs are

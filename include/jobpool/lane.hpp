@@ -46,21 +46,32 @@ class JOBPOOL_API Lane {
   // refused: kFull, kClosed, kCancelled or kExpired. A refused job is left untouched. An exception
   // from the job goes to `on_error`. From inside the pool it does not block; see JobQueue::Push.
   template <Job F>
-  Status Push(F&& job, const PushOptions& options = {}) {
+  Status Push(F&& job, const PushOptions& options) {
     return queue_.Push(std::forward<F>(job), options);
+  }
+  template <Job F>
+  Status Push(F&& job) {
+    return queue_.Push(std::forward<F>(job));
   }
   // Like Push, but returns kFull at once if there is no room. It never passes the bound.
   template <Job F>
-  [[nodiscard]] Status TryPush(F&& job, const PushOptions& options = {}) {
+  [[nodiscard]] Status TryPush(F&& job, const PushOptions& options) {
     return queue_.TryPush(std::forward<F>(job), options);
+  }
+  template <Job F>
+  [[nodiscard]] Status TryPush(F&& job) {
+    return queue_.TryPush(std::forward<F>(job));
   }
   // Like Push, but returns a Future for the job's value or exception. If the job is refused, the
   // future has the reason.
   template <Job F>
   requires detail::kResultIsNotSliced<detail::ReturnOf<std::decay_t<F>>>
-  auto Submit(F&& job, const PushOptions& options = {}) {
+  auto Submit(F&& job, const PushOptions& options) {
     return queue_.Submit(std::forward<F>(job), options);
   }
+  template <Job F>
+  requires detail::kResultIsNotSliced<detail::ReturnOf<std::decay_t<F>>>
+  auto Submit(F&& job) { return queue_.Submit(std::forward<F>(job)); }
 
   // Waits until all the lane's jobs have ended. Returns kOk or kTimeout. Another job of the pool
   // that waits with no deadline runs them itself. From one of the lane's own jobs it throws

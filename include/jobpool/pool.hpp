@@ -113,21 +113,32 @@ class JOBPOOL_API Pool {
   // refused: kFull, kClosed, kCancelled or kExpired. A refused job is left untouched. An exception
   // from the job goes to `on_error`. From inside the pool it does not block; see JobQueue::Push.
   template <Job F>
-  Status Push(F&& job, const PushOptions& options = {}) {
+  Status Push(F&& job, const PushOptions& options) {
     return queue_.Push(std::forward<F>(job), options);
+  }
+  template <Job F>
+  Status Push(F&& job) {
+    return queue_.Push(std::forward<F>(job));
   }
   // Like Push, but returns kFull at once if there is no room. It never passes the bound.
   template <Job F>
-  [[nodiscard]] Status TryPush(F&& job, const PushOptions& options = {}) {
+  [[nodiscard]] Status TryPush(F&& job, const PushOptions& options) {
     return queue_.TryPush(std::forward<F>(job), options);
+  }
+  template <Job F>
+  [[nodiscard]] Status TryPush(F&& job) {
+    return queue_.TryPush(std::forward<F>(job));
   }
   // Like Push, but returns a Future for the job's value or exception. If the job is refused, the
   // future has the reason.
   template <Job F>
   requires detail::kResultIsNotSliced<detail::ReturnOf<std::decay_t<F>>>
-  auto Submit(F&& job, const PushOptions& options = {}) {
+  auto Submit(F&& job, const PushOptions& options) {
     return queue_.Submit(std::forward<F>(job), options);
   }
+  template <Job F>
+  requires detail::kResultIsNotSliced<detail::ReturnOf<std::decay_t<F>>>
+  auto Submit(F&& job) { return queue_.Submit(std::forward<F>(job)); }
 
   // Adds `n` to the count that WaitAll waits for, as Go's WaitGroup.Add does. If that would take
   // the count below zero or past 2^40 - 1, it throws std::logic_error and leaves the count

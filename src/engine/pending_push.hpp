@@ -19,6 +19,13 @@
 
 namespace jobpool::detail {
 
+// Whether any of these decides when the job may start, or must be watched while it runs.
+inline bool HasConditions(const PushOptions& options) {
+  return options.priority != 0 || options.key || options.start_after ||
+         !options.start_by.IsNever() || !options.time_limit.IsNever() || !options.label.empty() ||
+         options.cost != 0 || !options.finish_by.IsNever();
+}
+
 // Whether a job cannot be a plain one: it is too large, or these must be kept with it.
 inline bool NeedsTicket(Target target, const JobType& type, const PushOptions& options) {
   return !type.fits_inline || target.lane != nullptr || HasConditions(options) ||

@@ -43,10 +43,3 @@
 #else
 #define JOBPOOL_HOLDS_STRING
 #endif
-
-// For a test that is long, but that the compiler can usually answer by itself.
-#ifdef _MSC_VER
-#define JOBPOOL_ALWAYS_INLINE __forceinline
-#else
-#define JOBPOOL_ALWAYS_INLINE [[gnu::always_inline]] inline
-#endif

@@ -43,7 +43,7 @@ class JOBPOOL_API PoolHandle {
   // Never blocks and ignores the bound. A draining pool accepts it only from inside.
   template <Job F>
   Status PushPastBound(F&& job) const {
-    return Send(target_, std::forward<F>(job), {}, WhenFull::kOverflow);
+    return Send(target_, std::forward<F>(job), WhenFull::kOverflow);
   }
 
  private:
