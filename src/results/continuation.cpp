@@ -45,7 +45,7 @@ class Continuation final : public ResultTicket, public Dependent {
       AddRef();
       if (!same_pool) pool.AddRef();
     }
-    if (!attached && (same_pool || !awaited.Attach(*this))) ProceedAll(Hear(false));
+    if (!attached && (same_pool || !awaited.Attach(*this))) ProceedAll(this);
   }
 
   Ticket* Input(std::size_t index) const override {
@@ -61,13 +61,20 @@ class Continuation final : public ResultTicket, public Dependent {
     return FollowUpKind::kNone;
   }
 
-  // To drop its job fires the job's token.
-  bool CallsBack() const override {
-    if (!IsSkipped()) return false;
-    const EngineLock lock(engine());
-    return stage() == Stage::kQueued;
+  Dependent* Proceed() override {
+    Engine& pool = engine();
+    const bool same_pool = &input_.ticket()->engine() == &pool;
+    const auto keep_pool = same_pool ? Ref<Engine>(pool) : Ref<Engine>::Adopt(&pool);
+    const auto keep = Ref<Ticket>::Adopt(this);
+    {
+      const EngineLock lock(pool);
+      if (lock.InForkedChild()) return nullptr;
+      NoteInputEnded();
+      if (!job_is_over_) return nullptr;
+      BeginEndWithoutJob();
+    }
+    return EndAfterInput();
   }
-  Dependent* Proceed() override { return Hear(true); }
 
   std::exception_ptr Deliver(Status status, std::exception_ptr error) override {
     if (status != Status::kOk && status != Status::kFailed) {
@@ -104,31 +111,13 @@ class Continuation final : public ResultTicket, public Dependent {
     return !runs_after_failure_ && input_.ticket()->Outcome() != Status::kOk;
   }
 
-  // A failure must not wait for a worker, as it may be what stops the jobs that keep them all busy.
-  // A job that is dropped before it has heard of its input follows nothing up, so a chain of them
-  // uses no stack.
-  Dependent* Hear(bool may_drop_here) {
-    Engine& pool = engine();
-    const bool same_pool = &input_.ticket()->engine() == &pool;
-    const auto keep_pool = same_pool ? Ref<Engine>(pool) : Ref<Engine>::Adopt(&pool);
-    const auto keep = Ref<Ticket>::Adopt(this);
-    {
-      const EngineLock lock(pool);
-      if (lock.InForkedChild()) return nullptr;
-      if (may_drop_here && stage() == Stage::kQueued && IsSkipped()) CancelJob(pool, *this);
-      NoteInputEnded();
-      if (!job_is_over_) return nullptr;
-      BeginEndWithoutJob();
-    }
-    return EndAfterInput();
-  }
-
   void NoteInputEnded() {
     Engine& pool = engine();
     pool.AssertHeld();
     heard_ = true;
     if (stage() != Stage::kQueued) return;
-    // This is the caller of Then, who may hold a mutex that the job's destructor needs.
+    // A failure must not wait for a worker, as it may be what stops the jobs that keep them all
+    // busy. Nor may this thread drop the job: it may hold a mutex that the destructor needs.
     if (IsSkipped()) return DropAsChore(pool, *this, Status::kCancelled);
     const bool has_failed = input_.ticket()->Outcome() != Status::kOk;
     // A job that only passes its input's value on calls nothing of the user's.

@@ -134,7 +134,8 @@ class Timers {
   //
   // A chore is user code that a timer has called for: the drop of a job that has expired or is
   // shed, or the firing of a token. The dispatcher must not run those, so it has threads started
-  // for them. They also do what a thread that sets a promise, or calls Then, must not.
+  // for them. They also drop a Then whose input has failed, and do what a promise's setter must
+  // not.
 
   bool HasChores() const {
     return !expired_.Empty() || !shed_.Empty() || !skipped_.Empty() || !chores_.Empty() ||

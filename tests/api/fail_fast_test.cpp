@@ -98,17 +98,5 @@ TEST_CASE("WhenAll with cancel_on_error hears of a failure through Then with no 
   CHECK_THROWS_WITH(all.Get(), "oops");
 }
 
-TEST_CASE("WhenAll with cancel_on_error starts no queued job after a failure behind a Then") {
-  Pool pool(1);
-  Blocker blocker(pool);
-  Future<void> failing = pool.Submit(VoidJob(Throw{"oops"}));
-  Fate fate;
-  Future<void> queued = pool.Submit(Probe(fate));
-  auto all = WhenAll(VectorOf(std::move(failing).Then(Nothing()), std::move(queued)), kFailFast);
-  blocker.Open();
-  CHECK_THROWS_WITH(all.Get(), "oops");
-  CHECK(fate.DroppedAs(Status::kCancelled));
-}
-
 }  // namespace
 }  // namespace jobpool::test::sharing

@@ -223,6 +223,19 @@ TEST_CASE("A long chain of shared futures needs no stack to end, fail or be canc
   CHECK(last.Ready());
 }
 
+TEST_CASE("P7: a waiter that runs a failing shared job does not drop its other readers' jobs") {
+  Pool pool(1);
+  std::thread::id dropper;
+  RunInside(pool, [&] {
+    const SharedFuture<void> shared = pool.Submit(VoidJob(Throw{"oops"})).Share();
+    const auto note_dropper = [&] { dropper = std::this_thread::get_id(); };
+    const Future<void> other = shared.Then(VoidJob([capture = OnDestruction(note_dropper)] {}));
+    CHECK(shared.Wait() == Status::kFailed);
+    CHECK(other.Wait() == Status::kFailed);
+    CHECK(dropper != std::this_thread::get_id());
+  });
+}
+
 TEST_CASE("A Then that throws leaves no reader behind") {
   Pool pool(1);
   Promise<int> promise(pool);

@@ -29,6 +29,23 @@ SCENARIO(ThenRacesItsInputsEndInAnotherPool, kLarge) {
   EXPECT(std::move(input).Then(*rig, rig.Job([&] { EXPECT(data.Get() == 1); })).Get() == 42);
 }
 
+SCENARIO(P5APoolOrLaneIsIdleOnlyOnceItsSkippedContinuationIsReady, kLarge) {
+  MixedRig rig;
+  const OtherPool other;
+  jobpool::Lane lane(*rig);
+  const Action nothing = [] {};
+  const Action fail = [] { throw 1; };
+
+  auto abroad = Begin(*other, fail).Then(*rig, nothing);
+  rig->WaitIdle();
+  EXPECT(abroad.Ready());
+
+  auto in_lane = Begin(*rig, fail).Then(lane, nothing);
+  lane.WaitIdle();
+  EXPECT(in_lane.Ready());
+  EXPECT(Throws<int>([&] { abroad.Get(); }) && Throws<int>([&] { in_lane.Get(); }));
+}
+
 SCENARIO(ThenRacesAFailureThatCatchGets, kLarge) {
   MixedRig rig;
   auto skipped = Begin(*rig, [] { throw 1; }).Then(rig.Job());
