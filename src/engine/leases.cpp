@@ -40,9 +40,19 @@ bool Leases::CloseForbidden() {
     return true;
   }
   if (RunIsAllowed()) return false;
+  CloseRuns();
+  return true;
+}
+
+void Leases::CloseRuns() {
   backlog_.CloseRing();
   backlog_.lineup().Close();
-  return true;
+}
+
+void Leases::StopDrawsIfWorkersPost() {
+  if (!outboxes_.AnyIsWorkers()) return;
+  CloseRuns();
+  effects_.Add(Effects::kLease);  // The commit serves the workers that wait for the next run.
 }
 
 bool Leases::Renew() {

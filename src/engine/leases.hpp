@@ -62,6 +62,9 @@ class Leases {
   }
   // For a worker that the lineup has sent back for more.
   void RefillLineup();
+  // For a snapshot. A worker could otherwise draw a job after the catching up, and what that job
+  // posts would be counted though the job itself was not.
+  void StopDrawsIfWorkersPost();
 
   // --- Pushing jobs ---
 
@@ -134,6 +137,7 @@ class Leases {
   bool AllowsRing() const { return backlog_.AllowsRing() && AllowsDrawing(); }
   bool AllowsLineup() const;
   bool RunIsAllowed() const;
+  void CloseRuns();
   bool WantsLineup() const { return lease_limits.lineup != 0 && backlog_.NeedsLineup(); }
   LineupRing* TryOpenLineup();
   bool MayJoinLineup() const;

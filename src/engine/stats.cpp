@@ -60,6 +60,7 @@ PoolStats StatsOf(Target target) {
   Engine& engine = *target.engine;
   const EngineLock lock(engine);
   if (lock.InForkedChild()) return {};
+  engine.leases().StopDrawsIfWorkersPost();
   engine.CatchUp();
   engine.leases().CollectAll();
   return target.lane != nullptr ? StatsOf(engine, *target.lane) : StatsOf(engine);
