@@ -206,18 +206,16 @@ TEST_CASE("P11: a stream without memory throws, and has destroyed its items") {
   });
 }
 
-TEST_CASE("A stream's memory does not grow with ten times the items") {
-  const auto most_bytes = [](std::size_t count) {
-    Pool pool(2);
-    const std::size_t before = CountHeap().live_bytes;
-    std::size_t most = before;
-    const auto measure = [&] { most = std::max(most, CountHeap().live_bytes); };
-    CHECK(StreamShares(pool, std::make_shared<int>(), count, measure) == Status::kOk);
-    return most - before;
-  };
-  // How full the window gets depends on timing. The slack is less than two bytes for each item.
-  constexpr std::size_t kSlack = 32 * 1024;
-  CHECK(most_bytes(20'000) <= most_bytes(2'000) + kSlack);
+TEST_CASE("A stream's memory does not grow with its items") {
+  constexpr std::size_t kItems = 100'000;
+  Pool pool(2);
+  const std::size_t before = CountHeap().live_bytes;
+  std::size_t most = before;
+  const auto measure = [&] { most = std::max(most, CountHeap().live_bytes); };
+  CHECK(StreamShares(pool, std::make_shared<int>(), kItems, measure) == Status::kOk);
+  // Timing decides whether the pool makes its outboxes and lineup, so two runs cannot be compared.
+  // All of that, and the window, come to less than a byte for each item.
+  CHECK(most - before < kItems);
 }
 
 }  // namespace
