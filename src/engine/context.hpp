@@ -29,8 +29,9 @@ class PushContext {
   [[nodiscard]] bool Capture(Engine& engine) {
     if (!engine.config().has_context || origin_ != nullptr) return true;
     std::optional<Context> context = ContextOfPusher(engine);
-    if (context) origin_ = engine.MakeOrigin(*std::move(context));
-    return context.has_value();
+    if (!context) return false;
+    origin_ = engine.MakeOrigin(std::move(*context));
+    return true;
   }
   void Use(Engine& engine, Context context) {
     if (engine.config().has_context) origin_ = engine.MakeOrigin(std::move(context));
