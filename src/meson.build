@@ -58,6 +58,8 @@ if os_backend == 'windows' and not is_static
 endif
 is_elf = host_machine.system() not in ['windows', 'darwin']
 exports_map = meson.current_source_dir() / 'package/exports.map'
+# If the last unit is full, Meson 1.0's extract_all_objects asks for one more.
+unit_size = (engine_sources + os_sources).length() % 16 == 0 ? 17 : 16
 
 jobpool_lib = library(
   'jobpool',
@@ -70,7 +72,7 @@ jobpool_lib = library(
   link_depends: exports_map,
   # Most of a file's compile time goes to its headers. The tests build the library four times with
   # checks, so those builds share that work.
-  override_options: get_option('checks') ? ['unity=on', 'unity_size=16'] : [],
+  override_options: get_option('checks') ? ['unity=on', 'unity_size=@0@'.format(unit_size)] : [],
   version: meson.project_version(),
   soversion: soversion,
   # A parent project's installed programs need a shared library, and nothing else of ours.

@@ -21,6 +21,8 @@ void PrintLine(std::initializer_list<std::string_view> parts) noexcept {
   }
   line[size++] = '\n';
   std::fwrite(line.data(), 1, size, stderr);
+  // Windows buffers it when it is redirected, and a crash would lose the line.
+  std::fflush(stderr);
 }
 
 }  // namespace jobpool::os

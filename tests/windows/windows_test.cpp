@@ -65,7 +65,7 @@ TEST_CASE("A job may end at any moment of the call that stops it") {
     });
     while (!started) std::this_thread::yield();
     batch.Cancel();
-    REQUIRE(batch.WaitAll(1min) == Status::kOk);
+    REQUIRE(batch.WaitAll(1min) == Status::kCancelled);
   }
 }
 
