@@ -133,8 +133,8 @@ void Engine::Park(Sleeper& sleeper, os::Time deadline, SpinBudget* budget) {
 void Engine::Park(Sleeper& sleeper, os::Time deadline, os::Time time, SpinBudget* budget) {
   if (!pool_clock().IsForTests() || time == os::kNever)
     return Park(sleeper, std::min(deadline, time), budget);
-  struct WakeUp final : Tick {
-    WakeUp(Effects& of_pool, Sleeper& whom) : effects(of_pool), sleeper(whom) {}
+  struct EndOfSleep final : Tick {
+    EndOfSleep(Effects& of_pool, Sleeper& whom) : effects(of_pool), sleeper(whom) {}
     void Ring() noexcept override { effects.Wake(sleeper); }
     Effects& effects;
     Sleeper& sleeper;

@@ -42,7 +42,7 @@ class TwoPasses {
     const auto read = [this](Position first, Position last) { Read(first, last); };
     if (RunChunks(target_, count_, options_, read) != Status::kOk) return false;
 
-    const Position finished = finished_.Load();
+    const Position finished = finished_.LoadRelaxed();  // The loop's threads have been joined.
     for (Position block = finished; block < count_; ++block) {
       body_.Carry(static_cast<std::size_t>(block));
     }

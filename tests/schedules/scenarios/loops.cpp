@@ -28,6 +28,31 @@ SCENARIO(P17ATeamRunsEachElementOnceInSlotsOfItsOwn, kLarge) {
   Begin(*rig, [&] { InTwoSlots(*rig, 4, [] { Step(); }); }).Get();
 }
 
+// The scan keeps its carries in these, so the scheduler sees each access to one.
+struct CheckedSum {
+  explicit CheckedSum(int given = 0) : value(given) {}
+  CheckedSum(const CheckedSum&) = default;
+  CheckedSum& operator=(const CheckedSum& other) {
+    value.Set(other.value.Get());
+    return *this;
+  }
+
+  Checked<int> value;
+};
+
+SCENARIO(OrderAScansCarryReachesTheThreadWithTheNextBlock, kLarge) {
+  const std::vector<CheckedSum> terms(4, CheckedSum(1));
+  std::vector<CheckedSum> sums(terms.size());
+  MixedRig rig({.workers = 2});
+  const auto add = [](const CheckedSum& left, const CheckedSum& right) {
+    Step();
+    return CheckedSum(left.value.Get() + right.value.Get());
+  };
+  Begin(*rig, [&] { jobpool::InclusiveScan(*rig, terms, sums.begin(), add, {.grain = 1}); }).Get();
+  for (std::size_t i = 0; i < sums.size(); ++i)
+    EXPECT(sums[i].value.Get() == static_cast<int>(i) + 1);
+}
+
 SCENARIO(P4ATeamFillsItsSlots, kLarge) {
   Latch meeting(2);
   MixedRig rig({.workers = 3, .min_workers = 0});
