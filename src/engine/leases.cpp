@@ -50,9 +50,7 @@ void Leases::CloseRuns() {
 }
 
 void Leases::StopDrawsIfWorkersPost() {
-  if (!outboxes_.AnyIsWorkers()) return;
-  CloseRuns();
-  effects_.Add(Effects::kLease);  // The commit serves the workers that wait for the next run.
+  if (outboxes_.AnyIsWorkers()) CloseRuns();
 }
 
 bool Leases::Renew() {
@@ -248,8 +246,9 @@ JOBPOOL_NOINLINE void Leases::OpenWindow(ThreadState& thread, LaneState& lane,
   if (pays && MayOpenOutbox() && outboxes_plan_ != 0 && AllowsWindows()) {
     // A place in a key cannot be reserved before the key is known.
     const bool limits_keys = lane.limits != nullptr && lane.limits->max_per_key != kUnlimited;
-    outboxes_.Open(thread, {&lane, places, like.keyed != 0 && !limits_keys,
-                            backlog_.schedule().planner().priority(), like.has_cost});
+    outboxes_.Open(thread,
+                   {&lane, places, like.keyed != 0 && !limits_keys,
+                    backlog_.schedule().planner().priority(), like.has_cost != 0 ? 1U : 0U});
   }
 }
 

@@ -84,8 +84,6 @@ void Promises::AwaitEndOfGrace() {
   awaits_end_of_grace_ = true;
   engine_.timers().Unset(*this);
   engine_.timers().Set(*this, lifecycle.grace_until());
-  // If the pool is idle, nothing else would have the dispatcher see whether they are followed.
-  engine_.effects().Add(Effects::kDispatcher);
 }
 
 void Promises::Ring() noexcept {

@@ -83,7 +83,6 @@ void Quotas::Block(Claim& claim) {
   claim.state = State::kWaiting;
   claim.patient = true;
   ++waiting_;
-  effects_.Add(Effects::kLease);
 }
 
 void Quotas::EndPatience(Claim& claim) {

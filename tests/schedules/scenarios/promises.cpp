@@ -140,6 +140,29 @@ SCENARIO(APermitIsGivenBackWhileItsNextAcquireIsCancelled, kSmall) {
   EXPECT(behind.Wait() == Status::kOk);
 }
 
+SCENARIO(ACancelledAcquireLetsASmallerOneGoOn, kSmall) {
+  MixedRig rig;
+  Semaphore semaphore(*rig, 2);
+  const Semaphore::Permit held = semaphore.Acquire().Get();
+  Future<Semaphore::Permit> large = semaphore.Acquire(2);
+  const Future<Semaphore::Permit> small = semaphore.Acquire();
+  const Thread canceller([&] { large.Cancel(); });
+  EXPECT(small.Wait() == Status::kOk);
+}
+
+// The setter may not cancel the loser. The second round finds the first one's chore thread idle.
+SCENARIO(AnIdleChoreThreadHearsOfAPromisesChore, kLarge) {
+  MixedRig rig;
+  for (int round = 0; round < 2; ++round) {
+    Promise<> winner(*rig);
+    Promise<> loser(*rig);
+    const auto race = WhenAny(FuturesOf(winner, loser));
+    winner.Set();
+    EXPECT(race.Wait() == Status::kOk);
+    Settle();
+  }
+}
+
 SCENARIO(APermitOrdersTheWritesOfItsHolders, kLarge) {
   Checked<int> count;
   MixedRig rig;

@@ -2,6 +2,8 @@
 // pusher that is about to wait for it.
 #include "../composing.hpp"
 
+#include <jobpool/testing.hpp>
+
 #include <chrono>
 #include <concepts>
 #include <exception>
@@ -104,6 +106,32 @@ SCENARIO(P19AJobIsDisplacedWhileTheDispatcherSleeps, kSmall) {
   EXPECT(rig.TryPush() == Status::kOk);
   EXPECT(bulk.Wait() == Status::kFull);
   gate.CountDown();
+}
+
+SCENARIO(P19JobsAreShedWhileNothingElseHappens, kLarge) {
+  const TimersAllowed shedding;
+  Latch gate;
+  Rig rig({.workers = 1, .target_wait = 1ms});
+  rig.Occupy(1, gate);
+  const Sent first = rig.Send();
+  const Sent second = rig.Send();
+  EXPECT(first.Wait() == Status::kFull && second.Wait() == Status::kFull);
+  gate.CountDown();
+}
+
+SCENARIO(ATestClockStartsADelayedJobAndEndsAWaitForRoom, kLarge) {
+  const Stopwatch time_passes_only_in_sleeps;
+  jobpool::TestClock clock;
+  Rig rig({.workers = 1, .queue_capacity = 1, .clock = &clock});
+  rig.Send({.start_after = 1h});
+  Thread pusher(
+      [&] { EXPECT(rig.Push(kNoWork, {.start_by = 1s, .start_after = 2s}) == Status::kExpired); });
+  Sleep(2ms);
+  Settle();
+  clock.Advance(1s);
+  pusher.Join();
+  clock.Advance(1h);
+  EXPECT(rig.Ran() == 1);
 }
 
 SCENARIO(P19SheddingRacesTheEndOfTheStuckJobAndOfTheLane, kLarge) {

@@ -64,6 +64,21 @@ SCENARIO(BranchEndsOnAThreadOfTheUsers, kSmall) {
   EXPECT(future.Wait() == Status::kOk && data.Get() == 1);
 }
 
+// The task is suspended already, so only its wait for the branches tells the waiter of them.
+SCENARIO(P7AWaiterHearsOfBranchesThatBeginOnAThreadOfTheUsers, kLarge) {
+  Baton baton;
+  MixedRig rig;
+  const TaskBody task = [&]() -> Task<> {
+    co_await AwaitBaton(baton);
+    co_await BothTasks(AwaitNewJob(*rig), NoTask());
+  };
+  Future<void> future = BeginTask(*rig, task);
+  Future<void> waiter = Begin(*rig, [&] { future.Get(); });
+  Settle();
+  baton.Resume();
+  waiter.Get();
+}
+
 // A coroutine of the user's own type, which is no job.
 struct LooseCoroutine {
   struct promise_type {
