@@ -22,7 +22,8 @@ bool PromiseTicket::Open(const LaneState& lane) {
 // `settle` calls EndWithoutJob. The slot keeps a draining pool from stopping, so that the
 // dependents can still push.
 template <std::invocable Settle>
-void PromiseTicket::End(DependentWalk::Thread thread, Settle settle) noexcept {
+void PromiseTicket::End(DependentWalk::Thread thread,
+                        Settle settle) noexcept NO_THREAD_SAFETY_ANALYSIS {
   Engine& pool = engine();
   pool.AssertHeld();
   auto keep = Ref<Ticket>::Adopt(this);
@@ -51,7 +52,7 @@ bool PromiseTicket::TellDependents(DependentWalk::Thread thread) noexcept {
   }
 }
 
-void PromiseTicket::Do() noexcept {
+void PromiseTicket::Do() noexcept NO_THREAD_SAFETY_ANALYSIS {
   Engine& pool = engine();
   pool.AssertHeld();
   const auto keep = Ref<Ticket>::Adopt(this);

@@ -126,7 +126,7 @@ Dependent* Follower::Proceed() {
 }
 
 // The last reader cancels the job, and waits for it as any continuation does (P5). Another leaves.
-std::optional<bool> Follower::Cancel() {
+std::optional<bool> Follower::Cancel() NO_THREAD_SAFETY_ANALYSIS {
   Engine& pool = engine();
   pool.AssertHeld();
   if (!has_joined_ || shared_.ticket()->HasOutcome()) return false;

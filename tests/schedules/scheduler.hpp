@@ -100,9 +100,12 @@ std::size_t LivePoolThreads();
 
 // What the real system keeps for each thread.
 struct ThreadState {
-  // Holds the one object of os::PerThread, once that has been asked for.
-  alignas(std::max_align_t) std::array<std::byte, 192> local{};
-  bool has_local = false;
+  // Each holds the object of os::PerThread for one type, once that has been asked for.
+  struct Local {
+    alignas(std::max_align_t) std::array<std::byte, 192> bytes{};
+    bool is_made = false;
+  };
+  std::array<Local, 2> locals{};
   int locks_held = 0;
   int job_depth = 0;
   // How many of its sleeps in the library were ended by a wake-up, and not by a timer.

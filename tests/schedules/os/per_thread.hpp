@@ -3,18 +3,21 @@
 
 #include "../scheduler.hpp"
 
+#include <cstddef>
 #include <new>
 #include <utility>
 
 namespace jobpool::os {
 
-// The library uses it for only one type.
+inline std::size_t per_thread_types = 0;
+
 template <class T>
 T& PerThread() {
-  schedules::ThreadState& state = schedules::ThisThreadState();
-  static_assert(sizeof(T) <= sizeof state.local);
-  if (!std::exchange(state.has_local, true)) ::new (state.local.data()) T{};
-  return *std::launder(reinterpret_cast<T*>(state.local.data()));
+  static const std::size_t kIndex = per_thread_types++;
+  schedules::ThreadState::Local& local = schedules::ThisThreadState().locals.at(kIndex);
+  static_assert(sizeof(T) <= sizeof local.bytes);
+  if (!std::exchange(local.is_made, true)) ::new (local.bytes.data()) T{};
+  return *std::launder(reinterpret_cast<T*>(local.bytes.data()));
 }
 
 }  // namespace jobpool::os

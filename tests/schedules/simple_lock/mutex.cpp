@@ -35,6 +35,7 @@ bool Mutex::Wait(Parker& parker, Time deadline, Spin spin) NO_THREAD_SAFETY_ANAL
   parker.spins_ = spin.length > Duration::zero();
   parker.spin_began_ = schedules::Lulls();
   parker.woken_ = schedules::CurrentRules().spurious_wake_ups && schedules::Mishap();
+  parker.watch_ = SleepWatch::NoteAsleep();
   Unlock();
   canary_.Step("a wake-up", Condition([&] { return parker.woken_ && !held_; }), deadline);
   if (held_) {
@@ -42,6 +43,7 @@ bool Mutex::Wait(Parker& parker, Time deadline, Spin spin) NO_THREAD_SAFETY_ANAL
   } else {
     Take();
   }
+  parker.StopWatch();
   if (parker.woken_) ++schedules::ThisThreadState().wake_ups;
   return parker.woken_;
 }
@@ -55,7 +57,12 @@ bool Parker::IsAsleep() const {
 void Mutex::Wake(Parker& parker) {
   AssertHeld();
   parker.canary_.Step();
+  parker.StopWatch();
   parker.woken_ = true;
+}
+
+void Parker::StopWatch() {
+  if (watch_ != nullptr) std::exchange(watch_, nullptr)->NoteAwake();
 }
 
 }  // namespace jobpool::os

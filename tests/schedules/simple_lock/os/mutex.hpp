@@ -5,6 +5,7 @@
 #include <os/annotations.hpp>
 #include <os/atomic.hpp>
 #include <os/clock.hpp>
+#include <os/sleep_watch.hpp>
 
 #include "happens_before.hpp"
 #include "os/canary.hpp"
@@ -20,6 +21,9 @@ class Parker {
  private:
   friend class Mutex;
 
+  void StopWatch();
+
+  SleepWatch* watch_ = nullptr;
   bool woken_ = false;
   mutable bool spins_ = false;
   std::size_t spin_began_ = 0;
