@@ -95,7 +95,7 @@ JOBPOOL_FLATTEN Ticket* KeyTable::Leave(Ticket& ticket, SpareKeys& spare) {
   Find(key.value) = key.next_in_bucket;
   spare.Give(&key);
   --keys_;
-  while (buckets_ > kInlineBuckets && buckets_ > 16 * keys_) RemoveBucket();
+  while (buckets_ > kInlineBuckets && buckets_ > kMostBucketsPerKey * keys_) RemoveBucket();
   return nullptr;
 }
 

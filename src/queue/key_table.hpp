@@ -26,6 +26,14 @@ struct Key {
   std::size_t jobs = 1;
 };
 
+// Starts to fetch a key, or does nothing for null. It is not aligned, and so may span two lines.
+inline void PrefetchKey(const Key* key) {
+  const auto* const first_byte = reinterpret_cast<const char*>(key);
+  if (first_byte == nullptr) return;
+  os::PrefetchToWrite(first_byte);
+  os::PrefetchToWrite(first_byte + sizeof(Key) - 1);
+}
+
 // The memory of a few keys that have no job any more, for the next ones of any lane.
 class SpareKeys {
  public:
@@ -52,7 +60,7 @@ class SpareKeys {
   // It must have been reserved or promised.
   Key* Take() {
     --count_;
-    os::PrefetchToWrite(first_->next_in_bucket);
+    PrefetchKey(first_->next_in_bucket);
     return std::exchange(first_, first_->next_in_bucket);
   }
   void Give(Key* key) {
@@ -92,9 +100,9 @@ class KeyTable {
     Key*& bucket = BucketOf(value);
     if (depth == 0) return os::PrefetchToWrite(&bucket);
     if (bucket == nullptr) return;
-    if (depth == 1) return os::PrefetchToWrite(bucket);
-    os::PrefetchToWrite(bucket->value != value ? static_cast<const void*>(bucket->next_in_bucket)
-                                               : bucket->behind.Back());
+    if (depth == 1) return PrefetchKey(bucket);
+    if (bucket->value != value) return PrefetchKey(bucket->next_in_bucket);
+    os::PrefetchToWrite(bucket->behind.Back());
   }
   // Takes the job out of its key's line. Returns the job that thereby comes to hold it, or null.
   Ticket* Leave(Ticket& ticket, SpareKeys& spare);
@@ -114,6 +122,8 @@ class KeyTable {
  private:
   static constexpr std::size_t kInlineBuckets = 4;
   static constexpr std::size_t kPageSize = 256;
+  // The table shrinks only once it is this sparse, because a backlog often ebbs and comes back.
+  static constexpr std::size_t kMostBucketsPerKey = 64;
 
   Key*& Bucket(std::size_t index);
   Key*& BucketOf(std::uint64_t value);

@@ -88,7 +88,7 @@ JOBPOOL_FLATTEN void LineupRing::PrefetchUnended() const {
     const Cell& cell = CellOf(number);
     if (cell.job.ticket == nullptr || !cell.entry.SeemsEnded()) continue;
     cell.PrefetchItsTicket();
-    if (cell.job.key != nullptr) os::PrefetchToWrite(cell.job.key);
+    PrefetchKey(cell.job.key);
   }
 }
 
@@ -100,7 +100,7 @@ JOBPOOL_FLATTEN void LineupRing::Prefetch(std::span<Cell> cells) {
     if (cell.job.ticket == nullptr) continue;
     cell.PrefetchItsTicket();
     if (cell.job.key == nullptr) continue;
-    os::PrefetchToWrite(cell.job.key);
+    PrefetchKey(cell.job.key);
     has_keys = true;
   }
   for (const Cell& cell : has_keys ? cells : std::span<Cell>()) {
