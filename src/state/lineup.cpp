@@ -83,7 +83,9 @@ void Lineup::Open(std::size_t refill_after, bool continues) {
   const std::size_t undrawn = ring_->undrawn();
   const bool has_more = (undrawn >= tuning::kShortestRefilled || lease_limits.eager) &&
                         (backlog_.Waiting() > undrawn || 2 * undrawn > most_jobs_);
-  ring_->Open(std::min(refill_after, has_more ? (undrawn + 1) / 2 : SIZE_MAX), continues);
+  const std::size_t parts = continues ? tuning::kRefillsPerLineup : 2;
+  const std::size_t first_part = (undrawn + parts - 1) / parts;
+  ring_->Open(std::min(refill_after, has_more ? first_part : SIZE_MAX), continues);
 }
 
 JOBPOOL_NOINLINE void Lineup::EndPlan() {
