@@ -54,8 +54,7 @@ bool AdmitPlainJob(Engine& engine, const Offer& offer, Acceptance acceptance,
   return true;
 }
 
-JOBPOOL_NOINLINE JOBPOOL_FLATTEN bool AdmitPlainJob(Engine& engine, const Offer& offer,
-                                                    bool would_wait_for_ever) {
+bool AdmitPlainJob(Engine& engine, const Offer& offer, bool would_wait_for_ever) {
   const auto push = [](Acceptance acceptance, Engine* to, const Offer* job, bool waits) {
     return AdmitPlainJob(*to, *job, acceptance, waits);
   };
@@ -83,12 +82,9 @@ JOBPOOL_NOINLINE Status AdmitSlowly(Target target, const Offer& offer, const Pus
   return lock.InForkedChild() ? Status::kClosed : push.Admit(offer);
 }
 
-JOBPOOL_NOINLINE JOBPOOL_FLATTEN Status AdmitWithNoOptions(Target target, const Offer& offer,
-                                                           WhenFull when_full) {
-  const bool waits = when_full == WhenFull::kWait;
+JOBPOOL_NOINLINE Status AdmitWithTicket(Target target, const Offer& offer, WhenFull when_full) {
   const bool is_accepted =
-      IsPlain(target, offer) ? AdmitPlainJob(*target.engine, offer, waits)
-                             : SuitsQuickPush(offer) && AdmitQuickly(target, offer, nullptr, waits);
+      SuitsQuickPush(offer) && AdmitQuickly(target, offer, nullptr, when_full == WhenFull::kWait);
   return is_accepted ? Status::kOk : AdmitSlowly(target, offer, kNoOptions.options, when_full);
 }
 
@@ -98,11 +94,11 @@ void ThrowEmptyJob() { throw std::invalid_argument("jobpool: the job is empty or
 
 // The commonest push has this function to itself, and so needs few registers.
 JOBPOOL_FLATTEN Status Admit(Target target, const Offer& offer, WhenFull when_full) {
-  Engine& engine = *target.engine;
-  if (!IsPlain(target, offer) || engine.config().notes_jobs) [[unlikely]] {
-    return AdmitWithNoOptions(target, offer, when_full);
+  if (!IsPlain(target, offer)) [[unlikely]] {
+    return AdmitWithTicket(target, offer, when_full);
   }
-  if (AdmitPlainJob(engine, offer, Acceptance(), when_full == WhenFull::kWait)) [[likely]] {
+  Engine& engine = *target.engine;
+  if (AdmitPlainJob(engine, offer, when_full == WhenFull::kWait)) [[likely]] {
     return Status::kOk;
   }
   return AdmitSlowly({&engine}, offer, kNoOptions.options, when_full);

@@ -39,9 +39,9 @@ constexpr std::size_t kMostFrontJobs = 512;
 
 struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
   // NOLINTBEGIN(readability-identifier-naming): the names are moodycamel's.
-  // Four times the default, so that the blocks' headers add little to a job's memory.
+  // Four times the default, so that the blocks' headers add little to a job's memory. A block of
+  // this size also counts the jobs that have left it, where a small one has a flag for each.
   static constexpr std::size_t BLOCK_SIZE = 128;
-  static constexpr std::size_t EXPLICIT_BLOCK_EMPTY_COUNTER_THRESHOLD = BLOCK_SIZE;
   static constexpr std::size_t INITIAL_IMPLICIT_PRODUCER_HASH_SIZE = 0;
   static void* malloc(std::size_t size) { return ::operator new(size, std::nothrow); }
   static void free(void* memory) { ::operator delete(memory); }
