@@ -345,8 +345,10 @@ inline void Engine::InstallContext(Context&& context) noexcept {
 template <std::predicate Add>
 bool Engine::TryAccept(bool is_worker, bool would_wait_for_ever, Add add) {
   if (!lifecycle_.IsOpen()) [[unlikely]] {
-    if (!is_worker || !would_wait_for_ever || !lifecycle_.IsDraining(schedule().own_lane()))
+    if (!is_worker || !would_wait_for_ever ||
+        !lifecycle_.AcceptsFromInside(schedule().own_lane(), identity_.CallingThread())) {
       return false;
+    }
   }
   const bool overflows = !HasRoom();
   if (overflows && !(would_wait_for_ever && (is_worker || Inside::Of(identity_)))) return false;

@@ -124,9 +124,9 @@ Status PendingPush::Refusal() const {
   if (!lifecycle.IsOpen() || (has_conditions_ && lane_.life.closed())) [[unlikely]] {
     const bool in_time = !pusher_.due || engine_.pool_clock().HasPassed(*pusher_.due) ||
                          lifecycle.AllowsDelayUntil(lane_, *pusher_.due);
-    if (!lifecycle.IsDraining(lane_) || !in_time || !Unbounded()) return Status::kClosed;
     const ThreadState& thread = engine_.identity().CallingThread();
-    if (lane_.life.closed() && lane_.VisitOf(thread) == nullptr) return Status::kClosed;
+    if (!lifecycle.AcceptsFromInside(lane_, thread) || !in_time || !Unbounded())
+      return Status::kClosed;
   }
   return ticket_.get() != nullptr ? ticket_->Refusal() : Status::kOk;
 }
@@ -169,10 +169,10 @@ JOBPOOL_NOINLINE Status PendingPush::MakeOrAwaitRoom() {
     if (status != Status::kOk || !LacksQuota()) return status;
   }
   if (!MayBlock()) return Status::kFull;
-  Claim claim(need(), BeginWaiting());
-  Status status = AwaitQuota(claim);
+  QuotaRequest request(need(), BeginWaiting());
+  Status status = AwaitQuota(request);
   if (status == Status::kOk) status = FindPlace();
-  quotas.Release(claim);
+  quotas.Release(request);
   return status;
 }
 
@@ -189,19 +189,21 @@ Status PendingPush::FindPlace() {
 }
 
 // While it is patient the workers keep their leases, and it hears of their jobs' ends in batches.
-Status PendingPush::AwaitQuota(Claim& claim) {
+Status PendingPush::AwaitQuota(QuotaRequest& request) {
   Quotas& quotas = engine_.admission().quotas();
   const os::Time patience_ends = os::Now() + tuning::kPusherPatience;
   engine_.workers().ExpectCaller(false);
-  quotas.Block(claim);
-  while (claim.state == Claim::State::kWaiting && Refusal() == Status::kOk && !HasTimedOut()) {
-    if (claim.patient && os::HasPassed(patience_ends)) quotas.EndPatience(claim);
-    engine_.Park(claim.sleeper, claim.patient ? std::min(WaitUntil(), patience_ends) : WaitUntil(),
-                 start_by_, nullptr);
+  quotas.Block(request);
+  while (request.state == QuotaRequest::State::kWaiting && Refusal() == Status::kOk &&
+         !HasTimedOut()) {
+    if (request.patient && os::HasPassed(patience_ends)) quotas.EndPatience(request);
+    engine_.Park(request.sleeper,
+                 request.patient ? std::min(WaitUntil(), patience_ends) : WaitUntil(), start_by_,
+                 nullptr);
   }
-  if (claim.state == Claim::State::kDismissed) return Status::kClosed;
+  if (request.state == QuotaRequest::State::kDismissed) return Status::kClosed;
   if (const Status refusal = Refusal(); refusal != Status::kOk) return refusal;
-  return claim.state == Claim::State::kGranted ? Status::kOk : TimedOut();
+  return request.state == QuotaRequest::State::kGranted ? Status::kOk : TimedOut();
 }
 
 // The commit grants the pusher a place. If it wakes for another reason and finds room, it takes
@@ -258,14 +260,15 @@ template <std::invocable UserCode>
 JOBPOOL_NOINLINE void PendingPush::WithPlaceReserved(UserCode user_code) {
   if (has_conditions_) KeepTargetAlive();
   const Admission::Permit permit = engine_.admission().Reserve(pusher_);
-  Claim claim(need(), pusher_.sleeper);
-  if (Quotas& quotas = engine_.admission().quotas(); quotas.Bind(claim.need)) quotas.Reserve(claim);
+  QuotaRequest request(need(), pusher_.sleeper);
+  if (Quotas& quotas = engine_.admission().quotas(); quotas.Bind(request.need))
+    quotas.Reserve(request);
   const auto call = [&]() REQUIRES(engine_) {
     const EngineUnlock unlocked(engine_);
     const Inside inside(engine_.identity());
     user_code();
   };
-  RunThen(call, [&]() REQUIRES(engine_) { engine_.admission().quotas().Release(claim); });
+  RunThen(call, [&]() REQUIRES(engine_) { engine_.admission().quotas().Release(request); });
 }
 
 // A cancellation or a Close that came while the job was being made has missed it.

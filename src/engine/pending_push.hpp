@@ -143,7 +143,7 @@ class PendingPush {
   bool HasTimedOut();
   Status MakeOrAwaitRoom() REQUIRES(engine_);
   Status FindPlace() REQUIRES(engine_);
-  Status AwaitQuota(Claim& claim) REQUIRES(engine_);
+  Status AwaitQuota(QuotaRequest& request) REQUIRES(engine_);
   Status AwaitRoom() REQUIRES(engine_);
   template <std::invocable UserCode>
   void WithPlaceReserved(UserCode user_code) REQUIRES(engine_);

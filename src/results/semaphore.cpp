@@ -96,8 +96,8 @@ class SemaphoreState final : public RefCounted {
     Engine& pool = engine();
     pool.AssertHeld();
     if (!pool.lifecycle().IsClosed(lane())) return true;
-    if (!pool.lifecycle().IsDraining(lane()) || !Inside::Of(pool.identity())) return false;
-    return !lane().life.closed() || lane().VisitOf(pool.identity().CallingThread()) != nullptr;
+    return Inside::Of(pool.identity()) &&
+           pool.lifecycle().AcceptsFromInside(lane(), pool.identity().CallingThread());
   }
 
   void MakePermit(Request& request) {

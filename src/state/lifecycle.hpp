@@ -41,9 +41,14 @@ class Lifecycle {
   Phase phase() const { return phase_; }
   bool IsOpen() const { return phase_ == Phase::kOpen; }
   bool IsClosed(const LaneState& lane) const { return !IsOpen() || lane.life.closed_; }
-  // Whether a closed pool or lane still accepts what its own jobs push.
+  // Whether a closed pool or lane still runs the jobs that it has.
   bool IsDraining(const LaneState& lane) const {
     return (IsOpen() || phase_ == Phase::kDraining) && !lane.life.cancelled_;
+  }
+  // Whether it still accepts more from a thread that is in one of the pool's jobs. A lane that has
+  // itself been closed accepts them only from its own.
+  bool AcceptsFromInside(const LaneState& lane, const ThreadState& thread) const {
+    return IsDraining(lane) && (!lane.life.closed_ || lane.VisitOf(thread) != nullptr);
   }
   // Whether a delay, retry or Sleep that is due then may still run. Once the pool has closed, it
   // may only if a Release waits at least that long.

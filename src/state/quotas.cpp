@@ -5,7 +5,7 @@
 
 namespace jobpool::detail {
 
-using State = Claim::State;
+using State = QuotaRequest::State;
 
 std::size_t Quotas::CostCapacityOf(const LaneState& lane) const {
   return std::min(pool_.cost_capacity,
@@ -23,24 +23,24 @@ std::size_t Quotas::CostLackedBy(const Need& need) const {
   return need.cost - std::min({need.cost, FreeIn(need.lane), FreeInPool()});
 }
 
-// It goes through the claims in order, and returns whether the `newcomer` fits at its place in
+// It goes through the requests in order, and returns whether the `newcomer` fits at its place in
 // that.
 bool Quotas::Serve(const Need* newcomer) {
   ++round_;
-  Claim* claim = claims_.Front();
-  for (; claim != nullptr; claim = List<Claim>::After(*claim)) {
-    if (newcomer != nullptr && newcomer->Outranks(claim->need)) break;
-    if (claim->state != State::kWaiting || !FitsThisRound(claim->need, claim)) continue;
-    StopWaiting(*claim, State::kGranted);
-    ReserveCost(claim->need.lane, claim->need.cost);
-    effects_.Wake(claim->sleeper);
+  QuotaRequest* request = requests_.Front();
+  for (; request != nullptr; request = List<QuotaRequest>::After(*request)) {
+    if (newcomer != nullptr && newcomer->Outranks(request->need)) break;
+    if (request->state != State::kWaiting || !FitsThisRound(request->need, request)) continue;
+    StopWaiting(*request, State::kGranted);
+    ReserveCost(request->need.lane, request->need.cost);
+    effects_.Wake(request->sleeper);
   }
-  return newcomer != nullptr && FitsThisRound(*newcomer, claim);
+  return newcomer != nullptr && FitsThisRound(*newcomer, request);
 }
 
 // Returns whether the need fits. If it does not, it closes the bound that it lacks for this round.
-// `own` is its claim, or the one that it would stand before.
-bool Quotas::FitsThisRound(const Need& need, const Claim* own) {
+// `own` is its request, or the one that it would stand before.
+bool Quotas::FitsThisRound(const Need& need, const QuotaRequest* own) {
   if (LimitsKey(need) && !KeyHasPlace(need, own)) return false;
   if (need.cost == 0) return true;
   const auto fits = [&](CostBound& bound, std::size_t free) {
@@ -51,13 +51,14 @@ bool Quotas::FitsThisRound(const Need& need, const Claim* own) {
          fits(pool_, FreeInPool());
 }
 
-// A claim that is ahead counts as having a place in its key, though it may be waiting for its cost.
-bool Quotas::KeyHasPlace(const Need& need, const Claim* own) const {
+// A request that is ahead counts as having a place in its key, though it may be waiting for its
+// cost.
+bool Quotas::KeyHasPlace(const Need& need, const QuotaRequest* own) const {
   const std::size_t most = need.lane.limits->max_per_key;
   std::size_t taken = need.lane.JobsOfKey(*need.key);
   bool is_ahead = true;
-  for (const Claim* other = claims_.Front(); other != nullptr && taken < most;
-       other = List<Claim>::After(*other)) {
+  for (const QuotaRequest* other = requests_.Front(); other != nullptr && taken < most;
+       other = List<QuotaRequest>::After(*other)) {
     is_ahead = is_ahead && other != own;
     const bool is_rival = &other->need.lane == &need.lane && other->need.key == need.key;
     if (is_rival && (is_ahead || other->state == State::kGranted)) ++taken;
@@ -67,59 +68,61 @@ bool Quotas::KeyHasPlace(const Need& need, const Claim* own) const {
 
 std::size_t Quotas::WaitingIn(const LaneState& lane) const {
   std::size_t count = 0;
-  for (const Claim* claim = claims_.Front(); claim != nullptr; claim = List<Claim>::After(*claim))
-    count += &claim->need.lane == &lane && claim->state == State::kWaiting ? 1 : 0;
+  for (const QuotaRequest* request = requests_.Front(); request != nullptr;
+       request = List<QuotaRequest>::After(*request))
+    count += &request->need.lane == &lane && request->state == State::kWaiting ? 1 : 0;
   return count;
 }
 
-void Quotas::Insert(Claim& claim) {
-  Claim* next = claims_.Front();
-  while (next != nullptr && !claim.need.Outranks(next->need)) next = List<Claim>::After(*next);
-  claims_.InsertBefore(next, claim);
+void Quotas::Insert(QuotaRequest& request) {
+  QuotaRequest* next = requests_.Front();
+  while (next != nullptr && !request.need.Outranks(next->need))
+    next = List<QuotaRequest>::After(*next);
+  requests_.InsertBefore(next, request);
 }
 
-void Quotas::Block(Claim& claim) {
-  Insert(claim);
-  claim.state = State::kWaiting;
-  claim.patient = true;
+void Quotas::Block(QuotaRequest& request) {
+  Insert(request);
+  request.state = State::kWaiting;
+  request.patient = true;
   ++waiting_;
 }
 
-void Quotas::EndPatience(Claim& claim) {
-  if (claim.state != State::kWaiting || !std::exchange(claim.patient, false)) return;
+void Quotas::EndPatience(QuotaRequest& request) {
+  if (request.state != State::kWaiting || !std::exchange(request.patient, false)) return;
   ++impatient_;
   effects_.Add(Effects::kLease);
 }
 
-void Quotas::StopWaiting(Claim& claim, State state) {
+void Quotas::StopWaiting(QuotaRequest& request, State state) {
   --waiting_;
-  if (!claim.patient) --impatient_;
-  claim.state = state;
+  if (!request.patient) --impatient_;
+  request.state = state;
 }
 
-void Quotas::Reserve(Claim& claim) {
-  Insert(claim);
-  claim.state = State::kGranted;
-  ReserveCost(claim.need.lane, claim.need.cost);
+void Quotas::Reserve(QuotaRequest& request) {
+  Insert(request);
+  request.state = State::kGranted;
+  ReserveCost(request.need.lane, request.need.cost);
 }
 
-void Quotas::Release(Claim& claim) {
-  if (claim.state == State::kWaiting || claim.state == State::kGranted) {
-    claim.state == State::kWaiting ? StopWaiting(claim, State::kNone)
-                                   : UnreserveCost(claim.need.lane, claim.need.cost);
-    claims_.Remove(claim);
+void Quotas::Release(QuotaRequest& request) {
+  if (request.state == State::kWaiting || request.state == State::kGranted) {
+    request.state == State::kWaiting ? StopWaiting(request, State::kNone)
+                                     : UnreserveCost(request.need.lane, request.need.cost);
+    requests_.Remove(request);
     effects_.Add(Effects::kQuota);
   }
-  claim.state = State::kNone;
+  request.state = State::kNone;
 }
 
 void Quotas::Dismiss(const LaneState& lane) {
-  for (Claim* next = claims_.Front(); next != nullptr;) {
-    Claim& claim = *std::exchange(next, List<Claim>::After(*next));
-    if (&claim.need.lane != &lane || claim.state != State::kWaiting) continue;
-    Release(claim);
-    claim.state = State::kDismissed;
-    effects_.Wake(claim.sleeper);
+  for (QuotaRequest* next = requests_.Front(); next != nullptr;) {
+    QuotaRequest& request = *std::exchange(next, List<QuotaRequest>::After(*next));
+    if (&request.need.lane != &lane || request.state != State::kWaiting) continue;
+    Release(request);
+    request.state = State::kDismissed;
+    effects_.Wake(request.sleeper);
   }
 }
 

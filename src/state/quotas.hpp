@@ -26,10 +26,10 @@ struct Need {
 };
 
 // A push that waits for its need, or has that reserved.
-struct Claim : Link<> {
+struct QuotaRequest : Link<> {
   enum class State : std::uint8_t { kNone, kWaiting, kGranted, kDismissed };
 
-  Claim(const Need& needed, Sleeper& pusher) : need(needed), sleeper(pusher) {}
+  QuotaRequest(const Need& needed, Sleeper& pusher) : need(needed), sleeper(pusher) {}
 
   const Need need;
   Sleeper& sleeper;
@@ -38,9 +38,9 @@ struct Claim : Link<> {
   bool patient = false;
 };
 
-// Claims are granted by priority and then by age. One that does not fit keeps those behind it from
-// the bound that it waits for, so that small jobs cannot starve a large one. It keeps them from no
-// other bound, so a full key holds up no other key, and a full lane no other lane.
+// Requests are granted by priority and then by age. One that does not fit keeps those behind it
+// from the bound that it waits for, so that small jobs cannot starve a large one. It keeps them
+// from no other bound, so a full key holds up no other key, and a full lane no other lane.
 //
 // It is a part of Admission. The Schedule has the counts of the jobs that were accepted.
 class Quotas {
@@ -59,19 +59,19 @@ class Quotas {
   // How much more cost would have to be free for it. That is none while its key is full.
   std::size_t CostLackedBy(const Need& need) const;
 
-  // How many claims wait, and whether one of those must hear of the very next job that ends.
+  // How many requests wait, and whether one of those must hear of the very next job that ends.
   std::size_t waiting() const { return waiting_; }
   std::size_t WaitingIn(const LaneState& lane) const;
   bool AnyIsImpatient() const { return impatient_ != 0; }
 
-  void Block(Claim& claim);
-  void EndPatience(Claim& claim);
+  void Block(QuotaRequest& request);
+  void EndPatience(QuotaRequest& request);
   // Keeps a need that has been found to fit, while its pusher lets go of the lock.
-  void Reserve(Claim& claim);
+  void Reserve(QuotaRequest& request);
   // This may be called in any state.
-  void Release(Claim& claim);
+  void Release(QuotaRequest& request);
   void Dismiss(const LaneState& lane);
-  // For the commit: grants the claims that fit, and has their pushers woken.
+  // For the commit: grants the requests that fit, and has their pushers woken.
   void Grant() { Serve(nullptr); }
 
   // These keep some cost for an outbox's window, and give it back. The first returns how much.
@@ -86,10 +86,10 @@ class Quotas {
   std::size_t FreeInPool() const { return pool_.FreeBeside(schedule_.cost()); }
   static std::size_t FreeIn(const LaneState& lane);
   bool Serve(const Need* newcomer);
-  bool FitsThisRound(const Need& need, const Claim* own);
-  bool KeyHasPlace(const Need& need, const Claim* own) const;
-  void Insert(Claim& claim);
-  void StopWaiting(Claim& claim, Claim::State state);
+  bool FitsThisRound(const Need& need, const QuotaRequest* own);
+  bool KeyHasPlace(const Need& need, const QuotaRequest* own) const;
+  void Insert(QuotaRequest& request);
+  void StopWaiting(QuotaRequest& request, QuotaRequest::State state);
   void ReserveCost(LaneState& lane, std::size_t cost);
 
   std::uint32_t waiting_ = 0;
@@ -98,7 +98,7 @@ class Quotas {
   const Schedule& schedule_;
   CostBound pool_;
   // Those that wait and those that are granted, by priority and then by age.
-  List<Claim> claims_;
+  List<QuotaRequest> requests_;
   // It counts the calls of Serve.
   std::uint64_t round_ = 0;
 };
