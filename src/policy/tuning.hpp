@@ -165,7 +165,7 @@ inline constexpr std::size_t kMostLineupJobs = 512;
 // priorities on 16 cores fall from 30% to 26%.
 inline constexpr std::size_t kShortestRefilled = 8;
 // Many workers draw jobs nearly as fast as a refill adds them, so theirs comes after a third. If it
-// comes halfway, as it does for a few, lanes lose 2 points and keys on 64 cores lose 5.
+// comes halfway, as it does for a few, keys on 64 cores fall from 64% to 55%.
 inline constexpr std::size_t kRefillsPerLineup = 3;
 // While several lanes share the lineup, it holds about this much work for each worker. A longer job
 // ends the plan. With a quarter as much, lanes on 16 cores fall from 80% to 68%.
