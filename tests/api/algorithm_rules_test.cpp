@@ -106,7 +106,7 @@ TEST_CASE("A worker that helps with an algorithm gives way to an urgent job") {
         if (worker == 0) pool.Push(VoidJob([&] { urgent_ran = true; }), {.priority = 1});
       }
       // The elements are slow until then, or the call would be over before a helper looked.
-      urgent_ran ? void(++visits_after) : std::this_thread::sleep_for(100us);
+      urgent_ran ? void(++visits_after) : SleepFor(100us);
     };
     run(pool, 20'000, visit, {.grain = 4});
     pool.WaitIdle();

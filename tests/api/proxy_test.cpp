@@ -75,7 +75,7 @@ class WorkerWatch {
  public:
   void operator()() {
     seen_ |= 1U << WorkerIndex().value();
-    if (!SawTwo() && ++calls_ % 2000 == 1) std::this_thread::sleep_for(100us);
+    if (!SawTwo() && ++calls_ % 2000 == 1) SleepFor(100us);
   }
   bool SawTwo() const { return seen_ == 3; }
 

@@ -20,7 +20,7 @@ class Crowd {
     const int now = ++present_;
     for (int most = most_; now > most && !most_.compare_exchange_weak(most, now);) {
     }
-    std::this_thread::sleep_for(50us);  // It gives other workers the chance to join in.
+    SleepFor(50us);  // It gives other workers the chance to join in.
     --present_;
   }
   int most() const { return most_; }

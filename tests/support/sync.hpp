@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <thread>
 #include <utility>
@@ -57,32 +58,45 @@ inline void SleepUntil(std::chrono::steady_clock::time_point time) {
   while (std::chrono::steady_clock::now() < time) std::this_thread::sleep_until(time);
 }
 
-// A std::stop_callback that may be destroyed during its call. The destructor of MinGW's can miss
-// the end of that call and sleep for ever, so this one waits for it first.
+// MinGW's sleep_for does not sleep at all for less than a millisecond.
+inline void SleepFor(std::chrono::steady_clock::duration length) {
+  SleepUntil(std::chrono::steady_clock::now() + length);
+}
+
+// A std::stop_callback that another thread may destroy once its call has begun. The destructor of
+// MinGW's can miss the end of that call and sleep for ever, so here the call itself destroys it.
 template <std::invocable Function>
 class OnStop {
  public:
-  OnStop(const std::stop_token& token, Function function)
-      : function_(std::move(function)), callback_(token, Call{this}) {}
+  OnStop(const std::stop_token& token, Function function) : function_(std::move(function)) {
+    const std::lock_guard lock(mutex_);
+    callback_.emplace(token, Call{this});
+    is_linked_ = true;
+  }
   ~OnStop() {
-    while (in_call_) std::this_thread::yield();
+    const std::lock_guard lock(mutex_);
+    is_linked_ = false;
   }
   OnStop(const OnStop&) = delete;
   OnStop& operator=(const OnStop&) = delete;
 
  private:
   struct Call {
-    void operator()() const {
-      self->in_call_ = true;
-      self->function_();
-      self->in_call_ = false;
-    }
+    void operator()() const { self->Run(); }
     OnStop* self;
   };
 
+  void Run() {
+    const std::lock_guard lock(mutex_);
+    if (is_linked_) callback_.reset();
+    function_();
+  }
+
   Function function_;
-  std::atomic<bool> in_call_ = false;
-  std::stop_callback<Call> callback_;
+  // The constructor itself makes the call if the token has fired already.
+  std::recursive_mutex mutex_;
+  bool is_linked_ = false;
+  std::optional<std::stop_callback<Call>> callback_;
 };
 
 // Waits for a state that nothing signals, such as Pool::Waiting(). False only after so long that
