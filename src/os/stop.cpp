@@ -1,6 +1,10 @@
 #include <os/sanitizer.hpp>
 #include <os/stop.hpp>
 
+#ifdef JOBPOOL_NEEDS_STOP_GUARD
+#include <os/stop_guard.hpp>
+#endif
+
 #ifdef JOBPOOL_FINDS_THREAD_SANITIZER
 namespace jobpool::detail {
 // Defined only by a program that is built with ThreadSanitizer.
@@ -39,18 +43,16 @@ void StopSource::Reset() noexcept {
 
 StopCallback::StopCallback(const std::stop_token& token, void (*function)(void*), void* context)
     : token_(token) {
-  detail::StopHandler handler{function, context};
-#ifdef JOBPOOL_NEEDS_STOP_GUARD
-  handler = guard_.Wrap(handler);
-#endif
-  Calls().link(callback_.data(), token, handler);
+  Calls().link(callback_.data(), token, {function, context});
 }
 
 StopCallback::~StopCallback() {
 #ifdef JOBPOOL_NEEDS_STOP_GUARD
-  guard_.Close();
-#endif
+  Callback& callback = *std::launder(reinterpret_cast<Callback*>(callback_.data()));
+  DestroyWithoutSleeping(SemaphoreOf(callback), [&] { Calls().unlink(&callback); });
+#else
   Calls().unlink(callback_.data());
+#endif
   Calls().reset_token(token_);
 }
 

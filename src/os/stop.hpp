@@ -7,9 +7,10 @@
 #include <cstddef>
 #include <stop_token>
 
-#if defined(__GLIBCXX__) && !defined(_GLIBCXX_HAVE_LINUX_FUTEX)
+// libstdc++ 16 has other semaphores, which the guard was not written for.
+#if defined(__GLIBCXX__) && _GLIBCXX_RELEASE < 16 && defined(__cpp_lib_semaphore) && \
+    !defined(_GLIBCXX_HAVE_LINUX_FUTEX)
 #define JOBPOOL_NEEDS_STOP_GUARD
-#include <os/stop_guard.hpp>
 #endif
 
 namespace jobpool::os {
@@ -64,9 +65,6 @@ class StopCallback {
   using Callback = std::stop_callback<detail::StopHandler>;
 
   std::stop_token token_;
-#ifdef JOBPOOL_NEEDS_STOP_GUARD
-  StopGuard guard_;
-#endif
   alignas(Callback) std::array<std::byte, sizeof(Callback)> callback_;
 };
 

@@ -1,66 +1,43 @@
-// Keeps the destructor of a std::stop_callback from having to sleep.
+// Keeps the destructor of a std::stop_callback from sleeping.
 //
-// On a system with no futex, libstdc++ checks its semaphore and then sleeps on it in two steps. A
-// destructor that waits for a call in progress can thus miss the call's end, and sleep for ever.
-// MinGW's g++ 12 does so within a few thousand cancellations.
+// That destructor waits on a semaphore for a call on another thread. On a system with no futex,
+// libstdc++ checks the semaphore and then sleeps in two steps, so it can miss the call's end and
+// sleep for ever. Each DLL also has its own sleepers, which a call from another does not wake.
 #pragma once
 
 #include <jobpool/detail/stop_calls.hpp>
 #include <os/clock.hpp>
 #include <os/futex.hpp>
-#include <os/spin.hpp>
 
-#include "policy/tuning.hpp"
-
-#include <atomic>
-#include <cstdint>
-#include <thread>
+#include <chrono>
+#include <concepts>
+#include <semaphore>
+#include <stop_token>
 
 namespace jobpool::os {
 
-// It stands between a std::stop_callback and its handler. After Close, all that can be left of a
-// call is a few instructions, and the standard library spins for those before it would sleep.
-// So a hang also needs the calling thread to lose its CPU just there.
-class StopGuard {
- public:
-  // Returns what to give to the std::stop_callback in place of `handler`.
-  detail::StopHandler Wrap(detail::StopHandler handler) {
-    handler_ = handler;
-    return {[](void* guard) { static_cast<StopGuard*>(guard)->Call(); }, this};
+// Returns the semaphore that request_stop releases after the call. No public operation reaches it,
+// but an explicit instantiation may name a private member.
+inline std::binary_semaphore& SemaphoreOf(std::stop_callback<detail::StopHandler>& callback);
+
+template <auto kRecord>
+struct StopCallbackAccess {
+  friend std::binary_semaphore& SemaphoreOf(std::stop_callback<detail::StopHandler>& callback) {
+    return (callback.*kRecord)._M_done;
   }
-
-  // Prevents the call, or waits for it unless it is on this thread. It polls, because a wake-up
-  // would put a system call among those last instructions.
-  void Close() {
-    if (state_.exchange(kClosed, std::memory_order_acquire) != kCalling) return;
-    if (caller_ == std::this_thread::get_id()) {
-      *destroyed_ = true;
-      return;
-    }
-    const auto returned = [this] { return state_.load(std::memory_order_acquire) == kReturned; };
-    if (YieldUntil(returned, tuning::kSpinBeforeYielding, tuning::kSpin)) return;
-    while (!returned()) Futex().SleepWhileEqual(state_, kClosed, Now() + kPollPeriod);
-  }
-
- private:
-  enum : std::uint32_t { kIdle, kCalling, kReturned, kClosed };
-  static constexpr Duration kPollPeriod = std::chrono::milliseconds(1);
-
-  void Call() {
-    bool destroyed = false;
-    destroyed_ = &destroyed;
-    caller_ = std::this_thread::get_id();
-    std::uint32_t expected = kIdle;
-    if (!state_.compare_exchange_strong(expected, kCalling, std::memory_order_acq_rel)) return;
-    handler_();
-    if (!destroyed) state_.store(kReturned, std::memory_order_release);
-  }
-
-  detail::StopHandler handler_{};
-  FutexWord state_{kIdle};
-  std::thread::id caller_;
-  // The handler may destroy this object.
-  bool* destroyed_ = nullptr;
 };
+template struct StopCallbackAccess<&std::stop_callback<detail::StopHandler>::_M_cb>;
+
+// Lends the semaphore a count, calls `destroy`, and waits to get the count back. The destructor
+// takes it only if another thread has begun the call, and that thread returns it when the call has
+// ended. Until then the callback's memory must stay, and the destructor leaves its bytes alone.
+template <std::invocable Destroy>
+void DestroyWithoutSleeping(std::binary_semaphore& call_ended, Destroy destroy) {
+  call_ended.release();
+  destroy();
+  const FutexWord never_woken{0};
+  while (!call_ended.try_acquire())
+    Futex().SleepWhileEqual(never_woken, 0, Now() + std::chrono::milliseconds(1));
+}
 
 }  // namespace jobpool::os

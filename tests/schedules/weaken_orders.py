@@ -23,7 +23,6 @@ WRAPPER = Path("src/os/atomic.hpp")
 UNMODELLED = {
     Path("src/os/posix/process.cpp"): "it orders pthread_atfork before a fork",
     Path("src/os/portable/futex.cpp"): "it orders pthread_atfork before a fork",
-    Path("src/os/stop_guard.hpp"): "the scheduler has stop callbacks of its own",
     Path("src/os/adapter_sync.cpp"): "the scheduler does not run the adapters",
 }
 

@@ -7,6 +7,14 @@ windows_build = {
 windows_test = executable('windows_test', 'windows_test.cpp', dependencies: test_dep, kwargs: windows_build)
 test('macros, affinity, stop callbacks and the last error', windows_test, suite: 'windows', timeout: 120)
 
+stop_guard_test = executable(
+  'stop_guard_test',
+  'stop_guard_test.cpp',
+  dependencies: [jobpool_internal_dep, test_main_dep],
+  kwargs: windows_build,
+)
+test('destroying a stop callback', stop_guard_test, suite: 'windows')
+
 if cpp.has_header('asio/version.hpp')
   windows_asio_test = executable(
     'asio_test',
